@@ -1,0 +1,63 @@
+"""Graphs whose edges do not tend to join nodes of one class."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from fedbench import DataFile, Dataset, GraphData
+
+from ._checksums import data_file
+
+ADDRESS = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data"
+
+
+class Heterophilous(Dataset):
+    stem: ClassVar[str]
+    licence = "MIT, © 2023-present Yandex Research; it may not cover the underlying data."
+    citation = (
+        "Platonov, Kuznedelev, Diskin, Babenko and Prokhorenkova. A Critical Look at the "
+        "Evaluation of GNNs under Heterophily. ICLR 2023. Data: Toloka (Tolokers); Tang et al., "
+        "KDD 2009 (Actor); Rozemberczki, Allen and Sarkar, 2021 (Chameleon, Squirrel); the last "
+        "three as prepared by Pei et al., ICLR 2020."
+    )
+
+    def files(self) -> Sequence[DataFile]:
+        return [data_file(f"{self.stem}/raw/{self.stem}.npz", ADDRESS)]
+
+    def read(self, paths: Sequence[Path]) -> GraphData:
+        with np.load(paths[0]) as file:
+            return GraphData.from_edges(file["node_features"], file["edges"], file["node_labels"])
+
+
+class Minesweeper(Heterophilous):
+    """A grid of 10,000 cells, a fifth of which hide a mine."""
+
+    stem = "minesweeper"
+    metric = "macro_f1"
+
+
+class Tolokers(Heterophilous):
+    """11,758 crowd workers, classified by whether they were banned."""
+
+    stem = "tolokers"
+    metric = "macro_f1"
+
+
+class Actor(Heterophilous):
+    """7,600 actors in 5 classes, linked if they share a Wikipedia page."""
+
+    stem = "actor"
+
+
+class Chameleon(Heterophilous):
+    """890 Wikipedia pages in 5 classes of traffic; the version without duplicate nodes."""
+
+    stem = "chameleon_filtered"
+
+
+class Squirrel(Heterophilous):
+    """2,223 Wikipedia pages in 5 classes of traffic; the version without duplicate nodes."""
+
+    stem = "squirrel_filtered"

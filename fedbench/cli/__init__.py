@@ -1,0 +1,19 @@
+"""The command line. Each command imports what it needs only when it runs."""
+
+import typer
+
+from .exits import reporting
+from .list import list_plugins
+from .run import run
+
+app = typer.Typer(
+    help="Benchmark federated graph learning under label noise.",
+    epilog="Example: fedbench run --methods aura,fedavg --noise pair:0.2",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command("run")(reporting(run))
+app.command("list")(reporting(list_plugins))

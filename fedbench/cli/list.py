@@ -1,0 +1,18 @@
+from typing import Annotated
+
+import typer
+
+
+def list_plugins(
+    kind: Annotated[
+        str | None, typer.Argument(help="methods, datasets, noise, partitions or backbones.")
+    ] = None,
+    name: Annotated[str | None, typer.Argument(help="One of that kind.")] = None,
+) -> None:
+    """Show what is installed; with a name, its parameters, citation and departures.
+
+    Example: fedbench list methods aura
+    """
+    from ..reports.catalogue import catalogue
+
+    print(catalogue(kind, name))

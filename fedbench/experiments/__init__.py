@@ -1,0 +1,1 @@
+"""Protocols, grids, and the processes that run them."""

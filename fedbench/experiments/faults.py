@@ -1,0 +1,24 @@
+"""An exception in a plug-in, told in one line."""
+
+from pathlib import Path
+from traceback import extract_tb, walk_tb
+
+from ..specs.errors import describe
+from ..specs.fingerprint import in_engine, is_library
+
+
+def explain(error: BaseException) -> str:
+    """The error, and the deepest line of the author's code that led to it."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
+    outside = [
+        frame
+        for frame, module in zip(extract_tb(error.__traceback__), modules, strict=True)
+        if not in_engine(module) and module != "contextlib"
+    ]
+    if not outside:
+        return describe(error)
+    # An installed plug-in lies among the libraries, and is the first that the engine calls.
+    own = [frame for frame in outside if not is_library(Path(frame.filename))]
+    frame = (own or [frame for frame in outside if frame.filename == outside[0].filename])[-1]
+    source = f": {frame.line}" if frame.line else ""
+    return f"{describe(error)} ({Path(frame.filename).name}, line {frame.lineno}{source})"

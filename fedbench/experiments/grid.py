@@ -1,0 +1,162 @@
+"""A grid as the user asked for it, with every name and value checked."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Number
+from pathlib import Path
+from typing import Any, Self, TypeVar, cast
+
+from ..federation.method import Method
+from ..graphs.dataset import Dataset
+from ..graphs.noise import Noise
+from ..graphs.partitioner import Partitioner
+from ..graphs.splits import Split
+from ..models.model import Backbone
+from ..specs.choice import Choice, choose
+from ..specs.errors import InputError
+from ..specs.items import Item, decimal_comma, parse_items, parse_seeds, show_seeds, split_list
+from ..specs.params import Param, show
+from ..specs.plugin import Plugin
+from .protocols import PROTOCOLS, Settings, resolve
+from .sweeps import Sweep, parse_sweeps, swept
+
+P = TypeVar("P", bound=Plugin)
+Entry = str | Plugin | type[Plugin]
+Entries = Entry | Iterable[Entry]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid:
+    methods: Sequence[Choice[Method]]
+    datasets: Sequence[Choice[Dataset]]
+    noise: Sequence[Choice[Noise]]
+    clients: Sequence[int]
+    seeds: tuple[int, ...]
+    protocol: str
+    settings: Settings
+    partition: Choice[Partitioner]
+    backbone: Choice[Backbone]
+    split: Split
+
+    @classmethod
+    def parse(
+        cls,
+        *,
+        methods: Entries,
+        datasets: Entries,
+        noise: Entries = "none",
+        clients: int | str | Iterable[int] = 10,
+        seeds: int | str | Iterable[int] = 5,
+        sweep: str | Iterable[str] = (),
+        protocol: str = "robust",
+        **overrides: object,
+    ) -> Self:
+        if isinstance(noise, str) and (found := re.search(r"[:=,](0),(\d+)(?![\d.e])", noise)):
+            raise decimal_comma(found)  # `0,1` would otherwise run the rates 0 and 1
+        counts = _client_counts(clients)
+        seeds = parse_seeds(seeds)
+        protocol, settings = resolve(protocol, overrides)
+        split = Split.parse(settings.split)
+        partition = choose(Partitioner, settings.partition)
+        backbone = choose(Backbone, settings.backbone)
+        lists = _items(Method, methods), _items(Dataset, datasets), _items(Noise, noise)
+        sweeps = parse_sweeps(
+            [sweep] if isinstance(sweep, str) else sweep,
+            [item.name for items in lists for item in items if isinstance(item, Item)],
+        )
+        noises = _choices(Noise, lists[2], sweeps)
+        grid = cls(
+            noise=_distinct(choose(Noise, "none") if n.plugin.is_clean() else n for n in noises),
+            datasets=_choices(Dataset, lists[1], sweeps),
+            methods=_choices(Method, lists[0], sweeps),
+            clients=counts,
+            seeds=seeds,
+            protocol=protocol,
+            settings=settings.changed(
+                partition=partition.item, backbone=backbone.item, split=str(split)
+            ),
+            partition=partition,
+            backbone=backbone,
+            split=split,
+        )
+        grid._check_abilities()
+        return grid
+
+    def on(self, dataset: str) -> Self:
+        return replace(self, datasets=[choose(Dataset, dataset)])
+
+    def described_from(self, folder: Path) -> dict[str, Any]:
+        """The grid as a table of suite.toml in `folder`. The protocol's defaults are left out."""
+        defaults = PROTOCOLS[self.protocol].values()
+        settings = self.settings.values() | {
+            "partition": self.partition.typed_from(folder),
+            "backbone": self.backbone.typed_from(folder),
+        }
+        return {
+            "methods": sorted(choice.typed_from(folder) for choice in self.methods),
+            "datasets": sorted(choice.typed_from(folder) for choice in self.datasets),
+            "noise": sorted(choice.typed_from(folder) for choice in self.noise),
+            "clients": sorted(self.clients),
+            "seeds": show_seeds(self.seeds),
+            "protocol": self.protocol,
+            **{name: value for name, value in settings.items() if value != defaults[name]},
+        }
+
+    def _check_abilities(self) -> None:
+        for method in self.methods:
+            if lacking := method.plugin.needs() - self.backbone.plugin.abilities:
+                needs = " and ".join(sorted(ability.value for ability in lacking))
+                raise InputError(
+                    f"{method.item} needs a backbone that supports {needs}, and "
+                    f"{self.backbone.name} does not. Choose another --backbone or method."
+                )
+
+
+def command(described: Mapping[str, Any], out: Path | None = None) -> str:
+    """The command that runs a described grid."""
+    words = ["fedbench", "run"]
+    for name, value in described.items():
+        values = value if isinstance(value, list) else [value]
+        words += [f"--{name.replace('_', '-')}", ",".join(map(show, values))]
+    return shlex.join(words + (["--out", str(out)] if out else []))
+
+
+def parse_count(name: str, given: object) -> int:
+    return cast(int, Param(type=int, minimum=1).parse(name, given))
+
+
+def _client_counts(given: int | str | Iterable[int]) -> list[int]:
+    entries = split_list(str(given)) if isinstance(given, str | int | Number) else list(given)
+    if not entries:
+        raise InputError("no client count was given. Give one, such as 10.")
+    return list(dict.fromkeys(parse_count("clients", entry) for entry in entries))
+
+
+def _items(base: type[Plugin], given: Entries) -> list[Item | Plugin | type[Plugin]]:
+    items: list[Item | Plugin | type[Plugin]] = []
+    for entry in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+        items += parse_items(entry) if isinstance(entry, str) else [entry]
+    if not items:
+        word = base.kind.word
+        raise InputError(f"no {base.kind.value} was given. `fedbench list {word}` shows them all.")
+    return items
+
+
+def _choices(
+    base: type[P], items: Iterable[Item | Plugin | type[Plugin]], sweeps: Sequence[Sweep]
+) -> list[Choice[P]]:
+    return _distinct(
+        choose(base, each)
+        for item in items
+        for each in (swept(item, sweeps) if isinstance(item, Item) else [item])
+    )
+
+
+def _distinct(choices: Iterable[Choice[P]]) -> list[Choice[P]]:
+    by_item: dict[str, Choice[P]] = {}
+    for choice in choices:
+        if by_item.setdefault(choice.item, choice).plugin != choice.plugin:
+            raise InputError(f"two different plug-ins would show as {choice.item}. Rename one.")
+    return list(by_item.values())

@@ -1,0 +1,1 @@
+"""Methods, clients, servers, the messages between them, and scoring."""

@@ -1,0 +1,159 @@
+"""A client: one subgraph, its observed training labels, and local training."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+from torch.optim import Optimizer
+
+from ..graphs.arrays import Rng
+from ..models.graph import Graph
+from ..models.model import Model, Output
+from .clock import Clock
+from .journal import Journal
+from .weights import Weights
+
+if TYPE_CHECKING:
+    from .method import Method
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Training nodes and their observed labels, which may be wrong."""
+
+    nodes: Tensor
+    """Rows of the client's graph, in rising order."""
+    y: Tensor
+    classes: int
+    """The number of classes in the whole data set."""
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def counts(self) -> Tensor:
+        """How many training nodes show each class."""
+        return torch.bincount(self.y, minlength=self.classes)
+
+
+@dataclass(frozen=True, eq=False)
+class TrueNoise:
+    """What `Oracle.TRUE_NOISE` tells a client about itself."""
+
+    rate: float
+    """The realised share of wrong training labels."""
+    matrix: Tensor
+    """The expected P(observed label | true label), with a row for each true label."""
+
+
+@dataclass(frozen=True, eq=False)
+class Holding:
+    """All the data that one client is handed."""
+
+    graph: Graph
+    labels: Labels
+    ids: Tensor
+    true_noise: TrueNoise | None = None
+
+
+class Client:
+    """FedAvg's client. Subclasses override its hooks, and create their state in `setup`."""
+
+    def __init__(
+        self,
+        *,
+        id: int,
+        method: "Method",
+        holding: Holding,
+        model: Model,
+        make_optimizer: Callable[[Iterable[Tensor]], Optimizer],
+        clock: Clock,
+        rng: Rng,
+        journal: Journal,
+    ) -> None:
+        self.id = id
+        self.method = method
+        self.graph = holding.graph
+        self.labels = holding.labels
+        self.ids = holding.ids
+        """Each node's number in the data set."""
+        self.model = model
+        self.received = Weights.of(model)
+        """The latest download; before any, the common initial weights."""
+        self.make_optimizer = make_optimizer
+        """Makes a new optimiser, with the run's settings, for some parameters."""
+        self.optimizer = make_optimizer(model.parameters())
+        self.clock = clock
+        self.rng = rng
+        """For the method's own draws. Dropout uses another stream, so these never move it."""
+        self._true_noise = holding.true_noise
+        self._journal = journal
+
+    def setup(self) -> None:
+        """Runs once, before the server's set-up."""
+
+    def receive(self, weights: Weights) -> None:
+        self.received = weights
+        weights.load_into(self.model)
+
+    def fit(self) -> Weights:
+        """Trains, and returns the upload."""
+        self.train()
+        return Weights.of(self.model)
+
+    def train(self) -> None:
+        """Takes the round's local steps."""
+        self.model.train()
+        for self.clock.step in range(self.clock.steps):
+            for group in self.optimizer.param_groups:
+                for parameter in group["params"]:
+                    parameter.grad = None
+            objective = self.objective()
+            objective.backward()
+            self.adjust_gradients()
+            self.optimizer.step()
+            self.log(loss=objective)
+        self.clock.step = 0
+
+    def objective(self) -> Tensor:
+        """What one local step descends. Override it to run the model on other graphs."""
+        return self.loss(self.model(self.graph))
+
+    def loss(self, out: Output) -> Tensor:
+        """The mean cross-entropy on the training nodes; 0 if there are none."""
+        logits = out.logits.index_select(0, self.labels.nodes)
+        return cross_entropy(logits, self.labels.y) if len(self.labels) else logits.sum()
+
+    def adjust_gradients(self) -> None:
+        """Runs between the backward pass and the optimiser's step."""
+
+    def predict(self, model: Model) -> Tensor:
+        """Finite logits or log-probabilities, the client's own nodes first. Must change nothing."""
+        return model(self.graph).logits
+
+    def infer(self) -> Output:
+        """The current model's output on the client's graph, without dropout or gradients."""
+        was_training = self.model.training
+        self.model.eval()
+        with torch.no_grad():
+            out = self.model(self.graph)
+        self.model.train(was_training)
+        return out
+
+    @property
+    def true_noise(self) -> TrueNoise:
+        if self._true_noise is None:
+            raise PermissionError("true_noise needs Oracle.TRUE_NOISE in the method's oracles()")
+        return self._true_noise
+
+    def log(self, **values: object) -> None:
+        """Records numbers or arrays. Those of one name and round are averaged."""
+        self._journal.log(values)
+
+    def flag(self, suspect: Tensor) -> None:
+        """Says which training labels look wrong now, as a mask over `labels.nodes`."""
+        if suspect.dtype != torch.bool or suspect.shape != self.labels.nodes.shape:
+            raise ValueError("flag() takes one True or False for each of labels.nodes")
+        self._journal.flagged_nodes[self.id] = self.labels.nodes[suspect].numpy(force=True)

@@ -1,0 +1,28 @@
+"""The one clock that schedules read."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Clock:
+    rounds: int
+    steps: int
+    """Local steps in a round."""
+    round: int = 0
+    """Counts from 0."""
+    step: int = 0
+    """The local step within the round, from 0."""
+
+    @property
+    def elapsed(self) -> int:
+        """Local steps since the run began, for a client that never missed a round."""
+        return self.round * self.steps + self.step
+
+    @property
+    def progress(self) -> float:
+        """From 0 at the first step towards 1 after the last."""
+        return self.elapsed / (self.rounds * self.steps)
+
+    def rounds_in(self, share: float) -> int:
+        """The length of a stage that takes `share` of the run: rounded, and at least 1."""
+        return max(1, int(share * self.rounds + 0.5))

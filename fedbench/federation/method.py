@@ -1,0 +1,42 @@
+"""A method: its parameters, and the classes that play client and server."""
+
+from enum import Enum
+from typing import ClassVar
+
+from ..models.factory import ModelFactory
+from ..models.model import Ability, Model
+from ..specs.params import param
+from ..specs.plugin import Kind, Plugin
+from .client import Client
+from .server import Server
+
+
+class Oracle(Enum):
+    """Knowledge that no real federation has. A method that takes any is marked and unranked."""
+
+    TRUE_NOISE = "each client may read `true_noise`"
+    UNCUT_GRAPH = "one client holds the whole graph and all observed training labels"
+
+
+class Method(Plugin):
+    """Without overrides, this is FedAvg. State belongs to the client and the server."""
+
+    kind = Kind.METHODS
+    client: ClassVar[type[Client]] = Client
+    server: ClassVar[type[Server]] = Server
+    marks: ClassVar[tuple[str, ...]] = ()
+    """Shown beside the name in every table, such as "reimplementation" or "shares data"."""
+
+    lr: float | None = param(None, above=0, doc="learning rate, if not the table's")
+    weight_decay: float | None = param(None, minimum=0, doc="weight decay, if not the table's")
+
+    def build(self, backbone: ModelFactory) -> Model:
+        """The model that is trained and sent. Override it for twin models, heads or masks."""
+        return backbone()
+
+    def needs(self) -> set[Ability]:
+        """What the backbone must support. This is checked before any training."""
+        return set()
+
+    def oracles(self) -> set[Oracle]:
+        return set()

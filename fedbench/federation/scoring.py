@@ -1,0 +1,113 @@
+"""Scores each round's predictions, and selects rounds without looking at test labels."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..graphs.arrays import Array
+from ..graphs.dataset import Metric
+from ..graphs.scenario import Scenario
+from ..graphs.splits import Role
+from .metrics import confusion, measure
+
+Rule = Literal["val", "clean_val", "last"]
+"""The best round on the observed validation labels, the best on the true ones, or the last."""
+
+
+class Scorer:
+    """Works on rows: the nodes of all clients in a line, a shared node once for each holder."""
+
+    def __init__(self, scenario: Scenario, held: Sequence[Array], metric: Metric) -> None:
+        self.metric = metric
+        self.curves: dict[str, list[float | None]] = defaultdict(list)
+        """By round, under `<val|clean_val|test>_<metric>`."""
+        self.diverged = False
+        self.logits: Array | None = None
+        """Of every row, at the round that the headline rule selects."""
+        parts = scenario.layout.parts
+        self.nodes = np.concatenate(parts)
+        self.clients = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        self._held = held
+        self._classes = scenario.graph.classes
+        self._true, self._observed = (
+            scenario.graph.labels[self.nodes],
+            scenario.observed[self.nodes],
+        )
+        roles = scenario.layout.roles[self.nodes]
+        self._train, self._val, self._test = (
+            np.flatnonzero(roles == role) for role in (Role.TRAIN, Role.VAL, Role.TEST)
+        )
+        self._rounds = 0
+        self._first = 0
+
+    def add(self, predictions: Sequence[Tensor], first_selectable: int = 0) -> bool:
+        """Scores one more round, and says whether the headline rule now selects it."""
+        logits = self._rows(predictions)
+        if not np.isfinite(logits).all():
+            self.diverged = True
+            return False
+        val, test = logits[self._val], logits[self._test]
+        for name, labels, rows in (
+            ("val", self._observed[self._val], val),
+            ("clean_val", self._true[self._val], val),
+            ("test", self._true[self._test], test),
+        ):
+            for metric, score in measure(labels, rows, self.metric).items():
+                self.curves[f"{name}_{metric}"].append(score)
+        self._first = first_selectable
+        self._rounds += 1
+        is_selected = self.selected("val", self.metric) == self._rounds - 1
+        if is_selected:
+            self.logits = logits
+        return is_selected
+
+    def selected(self, rule: Rule, metric: Metric) -> int | None:
+        """The round, from 0; the earliest on a tie, and the latest without validation nodes."""
+        if self._rounds == 0 or (rule == "last" and self.diverged):
+            return None
+        if rule == "last" or self.curves[f"{rule}_{metric}"][-1] is None:
+            return self._rounds - 1
+        candidates = np.array(self.curves[f"{rule}_{metric}"][self._first :])
+        return self._first + int(candidates.argmax())
+
+    def score(self, rule: Rule, metric: Metric, on: str = "test") -> float | None:
+        chosen = self.selected(rule, metric)
+        return None if chosen is None else self.curves[f"{on}_{metric}"][chosen]
+
+    def client_scores(self) -> list[float | None]:
+        """Each client's test score at the selected round."""
+        clients = range(self.clients[-1] + 1)
+        if self.logits is None:
+            return [None for _ in clients]
+        rows = (self._test[self.clients[self._test] == client] for client in clients)
+        return [measure(self._true[r], self.logits[r], self.metric)[self.metric] for r in rows]
+
+    def confusion(self) -> list[list[int]]:
+        """Of the test nodes at the selected round."""
+        if self.logits is None:
+            return []
+        predicted = self.logits[self._test].argmax(axis=1)
+        return list(confusion(self._true[self._test], predicted, self._classes).tolist())
+
+    def majority_score(self) -> float | None:
+        """The test score of always guessing the training nodes' commonest true class."""
+        guesses = np.zeros((len(self._test), self._classes))
+        guesses[:, np.bincount(self._true[self._train]).argmax()] = 1
+        return measure(self._true[self._test], guesses, self.metric)[self.metric]
+
+    def _rows(self, predictions: Sequence[Tensor]) -> Array:
+        own = []
+        for logits, nodes in zip(predictions, self._held, strict=True):
+            own.append(logits[: len(nodes)])
+            if own[-1].shape != (len(nodes), self._classes):
+                raise ValueError(
+                    f"predict returned shape {tuple(logits.shape)} on a client with "
+                    f"{len(nodes)} nodes and {self._classes} classes"
+                )
+        rows = torch.cat(own).numpy(force=True)
+        # One holder of the uncut graph is still scored on every client's nodes.
+        return rows[np.searchsorted(self._held[0], self.nodes)] if len(self._held) == 1 else rows

@@ -1,0 +1,79 @@
+"""The server, which drives each round."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from ..graphs.arrays import Rng
+from ..models.factory import ModelFactory
+from ..models.model import Model
+from .client import Client
+from .clock import Clock
+from .journal import Journal
+from .peer import Peer
+from .weights import Weights
+
+if TYPE_CHECKING:
+    from .method import Method
+
+
+class Server:
+    """FedAvg's server. Subclasses override its hooks, and create their state in `setup`."""
+
+    def __init__(
+        self,
+        *,
+        method: "Method",
+        weights: Weights,
+        peers: Sequence[Peer],
+        backbone: ModelFactory,
+        clock: Clock,
+        rng: Rng,
+        journal: Journal,
+    ) -> None:
+        self.method = method
+        self.weights = weights
+        self.peers = peers
+        """All clients, in order of id, those without training nodes too."""
+        self.backbone = backbone
+        self.clock = clock
+        self.rng = rng
+        self._journal = journal
+
+    def setup(self) -> None:
+        """Runs once, after every client's set-up."""
+
+    def round(self, peers: Sequence[Peer]) -> None:
+        """One round. `peers` are its participants: at least one, and all have training nodes."""
+        self.aggregate({peer: self.train(peer) for peer in peers})
+
+    def train(self, peer: Peer) -> Weights:
+        peer.call(Client.receive, self.download(peer))
+        return peer.call(Client.fit)
+
+    def download(self, peer: Peer) -> Weights:
+        return self.weights
+
+    def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
+        """Averages by the peers' weights. Without uploads, the model stays as it is."""
+        if uploads:
+            self.weights = Weights.mean(uploads.values(), [peer.weight for peer in uploads])
+
+    def scored(self, peer: Peer) -> Weights | None:
+        """The weights that are scored on this client; None for the client's own."""
+        return self.weights
+
+    def new_model(self) -> Model:
+        """The method's model with fresh weights, to train on the server or to start again."""
+        return self.method.build(self.backbone)
+
+    def restart_selection(self) -> None:
+        """For a method that trains a new model from now on: no earlier round will be selected."""
+        self._journal.first_selectable = self.clock.round
+
+    def log(self, **values: object) -> None:
+        """Records numbers or arrays. Those of one name and round are averaged."""
+        self._journal.log(values)
+
+    def flag(self, noisy: Iterable[Peer]) -> None:
+        """Says which clients look noisy now."""
+        self._journal.flagged_clients = {peer.id for peer in noisy}

@@ -1,0 +1,166 @@
+"""A server and its clients in one process, one round at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+from torch.optim import SGD, Adam, Optimizer
+
+from ..graphs.arrays import stream
+from ..models.factory import ModelFactory, TorchStream
+from ..models.model import Backbone
+from .client import Client, Holding
+from .clock import Clock
+from .journal import Journal
+from .messages import Channel
+from .method import Method
+from .peer import Peer
+from .weights import Weights
+
+OptimizerName = Literal["adam", "sgd"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """The budget that all methods in a table share."""
+
+    rounds: int
+    local_steps: int
+    lr: float
+    weight_decay: float
+    optimizer: OptimizerName
+    participation: float
+
+
+@dataclass(frozen=True)
+class _OptimizerMaker:
+    name: OptimizerName
+    lr: float
+    weight_decay: float
+
+    def __call__(self, parameters: Iterable[Tensor]) -> Optimizer:
+        if self.name == "sgd":
+            return SGD(parameters, lr=self.lr, weight_decay=self.weight_decay)
+        return Adam(parameters, lr=self.lr, weight_decay=self.weight_decay, fused=True)
+
+
+class Federation:
+    """Holds no hidden label: scoring takes its predictions and happens elsewhere."""
+
+    def __init__(
+        self,
+        method: Method,
+        holdings: Sequence[Holding],
+        backbone: Backbone,
+        training: Training,
+        seed: int,
+        channel: type[Channel] = Channel,
+    ) -> None:
+        self.clock = Clock(training.rounds, training.local_steps)
+        self.journal = Journal()
+        self.down, self.up = channel(), channel()
+        self.rounds_done = 0
+        self._participation = training.participation
+        self._sampling = stream(seed, "participation")
+        self._server_stream = TorchStream(stream(seed, "server dropout"))
+        self._scoring_stream = TorchStream(stream(seed, "scoring"))
+
+        first = holdings[0]
+        factory = ModelFactory(backbone, first.graph.x.shape[1], first.labels.classes, seed)
+        with TorchStream(stream(seed, "weights")).active():
+            model = method.build(factory)
+        make_optimizer = _OptimizerMaker(
+            training.optimizer,
+            training.lr if method.lr is None else method.lr,
+            training.weight_decay if method.weight_decay is None else method.weight_decay,
+        )
+        self.clients = [
+            method.client(
+                id=id,
+                method=method,
+                holding=holding,
+                model=deepcopy(model),
+                make_optimizer=make_optimizer,
+                clock=self.clock,
+                rng=stream(seed, "client", id),
+                journal=self.journal,
+            )
+            for id, holding in enumerate(holdings)
+        ]
+        labelled = sum(len(holding.labels) for holding in holdings)
+        self.peers = tuple(
+            Peer(
+                client,
+                len(client.labels) / labelled,
+                TorchStream(stream(seed, "dropout", client.id)),
+                self.down,
+                self.up,
+            )
+            for client in self.clients
+        )
+        self.server = method.server(
+            method=method,
+            weights=Weights.of(model),
+            peers=self.peers,
+            backbone=factory,
+            clock=self.clock,
+            rng=stream(seed, "server"),
+            journal=self.journal,
+        )
+        self._scoring_model = model.eval()
+        self._tensor_count = len(self.server.weights)
+        with self._server_stream.active():
+            for peer in self.peers:
+                peer.call(Client.setup)
+            self.server.setup()
+        self.journal.close_round(0)
+
+    def run_round(self) -> None:
+        self.clock.round = self.rounds_done
+        with self._server_stream.active():
+            self.server.round(self._participants())
+        self.rounds_done += 1
+        self.journal.close_round(self.rounds_done)
+
+    def scored_weights(self) -> list[Weights | None]:
+        """What the server wants scored on each client."""
+        return [self.server.scored(peer) for peer in self.peers]
+
+    def predict(self, scored: Sequence[Weights | None]) -> list[Tensor]:
+        """Each client's logits. This is not metered, and moves no stream that training uses."""
+        predictions, loaded = [], None
+        with torch.no_grad(), self._scoring_stream.active():
+            for client, weights in zip(self.clients, scored, strict=True):
+                if weights is None or weights is not loaded:
+                    loaded = self.completed(client, weights)
+                    loaded.load_into(self._scoring_model)
+                predictions.append(client.predict(self._scoring_model))
+        return predictions
+
+    def completed(self, client: Client, weights: Weights | None) -> Weights:
+        """`weights`, with the client's own tensors wherever it names none."""
+        if weights is not None and len(weights) == self._tensor_count:
+            return weights
+        return Weights(Weights.of(client.model) | (weights or {}))
+
+    def _participants(self) -> list[Peer]:
+        able = [peer for peer in self.peers if peer.weight > 0]
+        count = max(1, int(self._participation * len(able) + 0.5))
+        return [able[index] for index in sorted(self._sampling.permutation(len(able))[:count])]
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums round differently on several threads, and one run per core is faster anyway."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,1 @@
+"""The pooled graph and how it becomes clients with splits and noisy labels."""

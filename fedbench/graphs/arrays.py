@@ -1,0 +1,38 @@
+"""Array types, and the seeded random streams that all draws come from."""
+
+from hashlib import sha256
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Rng = np.random.Generator
+
+
+def stream(seed: int, purpose: str, index: int = 0) -> Rng:
+    """A generator that depends on nothing but its arguments, so no draw moves another."""
+    sequence = np.random.SeedSequence(seed, spawn_key=(crc32(purpose.encode()), index))
+    return np.random.default_rng(sequence)
+
+
+def array_digest(*arrays: Array) -> str:
+    hasher = sha256()
+    for array in arrays:
+        # Index types differ between platforms and library versions.
+        canonical = np.ascontiguousarray(array, dtype="<f4" if array.dtype.kind == "f" else "<i8")
+        hasher.update(str(canonical.shape).encode())
+        hasher.update(canonical.reshape(-1).data)
+    return hasher.hexdigest()[:16]
+
+
+def floor_share(share: float, count: int) -> int:
+    """floor(share * count), safe against rounding: (1 - 0.3) * 90 is 63, not 62."""
+    return int(share * count + 1e-9)
+
+
+def groups(keys: Array) -> list[Array]:
+    """For each distinct key in rising order, the positions that hold it."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []

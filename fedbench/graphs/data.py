@@ -1,0 +1,109 @@
+"""The pooled graph with its true labels. Methods never see this type."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ..specs.errors import InputError
+from .arrays import Array, array_digest
+
+Scaling = Literal["raw", "rows", "standard"]
+
+# Above this share of non-zero entries, a dense product beats the sparse one.
+SPARSE_BELOW = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class GraphData:
+    """Make one with `from_edges`, which brings every part into its canonical form."""
+
+    features: Any
+    """Nodes by features, float32: a SciPy CSR array if mostly zero, else a NumPy array."""
+    adjacency: Any
+    """A symmetric 0/1 SciPy CSR array without self-loops."""
+    labels: Array
+    classes: int
+    ids: Array
+    """Each node's number in the data set as it was read."""
+
+    @classmethod
+    def from_edges(cls, features: Any, edges: Any, labels: Any) -> Self:
+        """`edges` has one (source, target) row per edge; direction, repeats and loops are lost."""
+        labels = np.asarray(labels, dtype=np.int64)
+        features = _compact(features)
+        edges = np.asarray(edges, dtype=np.int64)
+        size = len(labels)
+        if features.shape[0] != size:
+            raise InputError(f"there are {size} labels but {features.shape[0]} rows of features.")
+        if not np.isfinite(features.data if sparse.issparse(features) else features).all():
+            raise InputError("the features hold NaN or infinity. Replace those values.")
+        if size == 0 or labels.min() < 0 or labels.max() == 0:
+            raise InputError("labels must count from 0, and there must be two classes or more.")
+        if edges.size and (edges.shape[1:] != (2,) or edges.min() < 0 or edges.max() >= size):
+            raise InputError(f"edges must be rows of two node numbers, each from 0 to {size - 1}.")
+        edges = edges.reshape(-1, 2)
+        source, target = edges[edges[:, 0] != edges[:, 1]].T
+        one_way = sparse.coo_array((np.ones(len(source), bool), (source, target)), (size, size))
+        adjacency = sparse.csr_array(one_way + one_way.T).astype(np.float32)
+        adjacency.sort_indices()
+        return cls(features, adjacency, labels, int(labels.max()) + 1, np.arange(size))
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    def edges(self) -> Array:
+        """One (source, target) row for each direction of each edge, sorted by target."""
+        target, source = self.adjacency.nonzero()
+        return np.stack([source, target], axis=1).astype(np.int64)
+
+    @cached_property
+    def digest(self) -> str:
+        x, adjacency = self.features, self.adjacency
+        features = (x.data, x.indices, x.indptr, np.array(x.shape)) if sparse.issparse(x) else (x,)
+        return array_digest(*features, adjacency.indices, adjacency.indptr, self.labels)
+
+    def subgraph(self, nodes: Array) -> Self:
+        """The subgraph that `nodes` induce, as a copy."""
+        adjacency = self.adjacency[nodes][:, nodes]
+        adjacency.sort_indices()
+        return type(self)(
+            self.features[nodes], adjacency, self.labels[nodes], self.classes, self.ids[nodes]
+        )
+
+    def largest_component(self) -> Self:
+        _, component = connected_components(self.adjacency, directed=False)
+        return self.subgraph(np.flatnonzero(component == np.bincount(component).argmax()))
+
+    def scaled(self, scaling: Scaling) -> Self:
+        """`rows`: each row's magnitudes sum to 1. `standard`: each column has mean 0 and sd 1."""
+        if scaling == "raw":
+            return self
+        x = self.features
+        if scaling == "rows":
+            totals = abs(x).sum(axis=1)
+            x = x * (1 / np.where(totals > 0, totals, 1))[:, None]
+        else:
+            x = x.toarray() if sparse.issparse(x) else x.copy()
+            x -= x.mean(axis=0, dtype=np.float64).astype(np.float32)
+            spread = np.sqrt(np.einsum("ij,ij->j", x, x, dtype=np.float64) / len(x))
+            x /= np.where(spread > 0, spread, 1).astype(np.float32)
+        return replace(self, features=_compact(x))
+
+
+def _compact(features: Any) -> Any:
+    if sparse.issparse(features):
+        features = sparse.csr_array(features, dtype=np.float32, copy=True)
+        features.sum_duplicates()
+        features.eliminate_zeros()
+        mostly_zero = features.nnz < SPARSE_BELOW * np.prod(features.shape)
+        return features if mostly_zero else features.toarray()
+    features = np.ascontiguousarray(features, dtype=np.float32)
+    if features.ndim != 2:
+        raise InputError("features must be a table with one row per node.")
+    mostly_zero = np.count_nonzero(features) < SPARSE_BELOW * features.size
+    return sparse.csr_array(features) if mostly_zero else features

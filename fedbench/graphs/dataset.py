@@ -1,0 +1,73 @@
+"""The base class of data sets, and a cache of graphs that were already parsed."""
+
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar, Literal
+
+import numpy as np
+from scipy import sparse
+
+from ..specs.files import write_atomically
+from ..specs.fingerprint import ENGINE, code_digest, digest
+from ..specs.plugin import Kind, Plugin
+from .data import GraphData
+from .sources import DataFile, Sources
+
+Metric = Literal["accuracy", "macro_f1", "auroc"]
+
+
+class Dataset(Plugin):
+    """A graph with one label per node."""
+
+    kind = Kind.DATASETS
+    metric: ClassVar[Metric] = "accuracy"
+    """The headline metric, unless the user names another."""
+    licence: ClassVar[str] = ""
+
+    def files(self) -> Sequence[DataFile]:
+        """The files that `read` needs. The engine finds or downloads them, and checks them."""
+        return ()
+
+    def read(self, paths: Sequence[Path]) -> GraphData:
+        """Makes the graph from the verified `files`, which come in the same order."""
+        raise NotImplementedError
+
+
+def load(dataset: Dataset, sources: Sources) -> GraphData:
+    files = dataset.files()
+    if not files:
+        return dataset.read(())
+    paths = sources.locate(files)
+    checksums = [file.sha256 for file in files]
+    reader: type = type(dataset)
+    version = digest([ENGINE, code_digest(reader), repr(dataset), checksums])
+    parsed = sources.cache / "parsed" / f"{reader.__name__.lower()}-{version}.npz"
+    with suppress(Exception):  # absent or damaged in any way: parse again
+        return _read_parsed(parsed)
+    graph = dataset.read(paths)
+    with suppress(OSError):  # a cache that cannot be written only costs time
+        _write_parsed(parsed, graph)
+    return graph
+
+
+def _write_parsed(path: Path, graph: GraphData) -> None:
+    x, buffer = sparse.csr_array(graph.features), io.BytesIO()
+    np.savez(
+        buffer,
+        data=x.data,
+        indices=x.indices,
+        indptr=x.indptr,
+        shape=x.shape,
+        edges=graph.edges(),
+        labels=graph.labels,
+    )
+    write_atomically(path, buffer.getvalue())
+
+
+def _read_parsed(path: Path) -> GraphData:
+    with np.load(path) as file:
+        parts = (file["data"], file["indices"], file["indptr"])
+        features = sparse.csr_array(parts, shape=tuple(file["shape"]))
+        return GraphData.from_edges(features, file["edges"], file["labels"])

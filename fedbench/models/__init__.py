@@ -1,0 +1,1 @@
+"""Backbones, and the tensors that they run on."""

@@ -1,0 +1,49 @@
+"""Seeded models, so that all methods start from the same weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from ..graphs.arrays import Rng, stream
+from .model import Backbone, Model
+
+
+class TorchStream:
+    """A private state of torch's global generator, from which dropout and initialisers draw."""
+
+    def __init__(self, rng: Rng) -> None:
+        self._state = torch.Generator().manual_seed(int(rng.integers(2**63))).get_state()
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        outer = torch.get_rng_state()
+        torch.set_rng_state(self._state)
+        try:
+            yield
+        finally:
+            self._state = torch.get_rng_state()
+            torch.set_rng_state(outer)
+
+
+@dataclass
+class ModelFactory:
+    """Call it for a new backbone. At one seed, every method's n-th backbone is the same draw."""
+
+    backbone: Backbone
+    features: int
+    classes: int
+    seed: int
+    made: int = 0
+
+    @property
+    def hidden(self) -> int:
+        """The width of `Output.hidden`."""
+        return self.backbone.hidden
+
+    def __call__(self, outputs: int | None = None, **changes: object) -> Model:
+        """By default one output per class. `changes` override the backbone's parameters."""
+        self.made += 1
+        with TorchStream(stream(self.seed, "backbone", self.made)).active():
+            return self.backbone.changed(**changes).build(self.features, outputs or self.classes)

@@ -1,0 +1,60 @@
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from .dropout import dropout
+from .graph import Graph
+from .model import Ability, Backbone, Model, Output
+
+
+class GCN(Backbone):
+    """Graph convolutions with self-loops and symmetric normalisation, and no input dropout."""
+
+    citation = (
+        "Kipf and Welling. Semi-Supervised Classification with Graph Convolutional Networks. "
+        "ICLR 2017."
+    )
+    abilities = frozenset(Ability)
+
+    def build(self, features: int, outputs: int) -> Model:
+        return GCNModel([features, *[self.hidden] * (self.layers - 1), outputs], self.dropout)
+
+
+class GCNModel(Model):
+    def __init__(self, widths: Sequence[int], dropout: float) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(Layer(*shape) for shape in pairwise(widths))
+        self.dropout = dropout
+
+    def forward(self, graph: Graph) -> Output:
+        return self.views([graph])[0]
+
+    def views(self, graphs: Sequence[Graph]) -> list[Output]:
+        first, *later = cast(Iterable[Layer], self.layers)
+        projections: dict[int, Tensor] = {}
+        outputs = []
+        for graph in graphs:
+            if id(graph.x) not in projections:
+                projections[id(graph.x)] = graph.x @ first.weight
+            z = first(projections[id(graph.x)], graph)
+            for layer in later:
+                pre_activation, hidden = z, z.relu()
+                z = layer(dropout(hidden, self.dropout, self.training) @ layer.weight, graph)
+            outputs.append(Output(z, hidden, pre_activation))
+        return outputs
+
+
+class Layer(nn.Module):
+    """S (X W) + b. The caller forms X W, so that views of one graph can share it."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        # Inputs by outputs, the layout in which a sparse X reads whole rows.
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, projected: Tensor, graph: Graph) -> Tensor:
+        return graph.propagation @ projected + self.bias

@@ -1,0 +1,73 @@
+"""The graph that a model runs on. It holds no labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from ..graphs.data import GraphData
+from .sparse import SparseMatrix
+
+
+class Operator(Protocol):
+    """A nodes-by-nodes matrix, in any form that can multiply a dense one."""
+
+    def __matmul__(self, dense: Tensor, /) -> Tensor: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    x: Tensor | SparseMatrix
+    """Nodes by features. Either type has `@`, `* column_mask`, `shape` and `to_dense()`."""
+    edges: Tensor
+    """A row of sources over a row of targets. Both directions are listed; self-loops are not."""
+    edge_weights: Tensor | None = None
+    """One per edge, or None for all ones. Gradients flow through them."""
+    operator: Operator | None = None
+    """Stands in for the normalised adjacency, if given."""
+
+    @classmethod
+    def of(cls, data: GraphData) -> Self:
+        """The features and edges of `data`, as copies."""
+        x = data.features
+        features = SparseMatrix.from_scipy(x) if sparse.issparse(x) else torch.tensor(x)
+        return cls(features, torch.tensor(data.edges().T.copy()))
+
+    @property
+    def size(self) -> int:
+        return self.x.shape[0]
+
+    @cached_property
+    def propagation(self) -> Operator:
+        """D^(-1/2) (A + I) D^(-1/2), where D holds the weight that enters each node."""
+        if self.operator is not None:
+            return self.operator
+        loops = torch.arange(self.size)
+        source, target = torch.cat([self.edges, loops.expand(2, -1)], dim=1)
+        weights = torch.ones(len(source), dtype=self.x.dtype)
+        if self.edge_weights is not None:
+            weights = torch.cat([self.edge_weights, weights[: self.size]])
+        scale = weights.new_zeros(self.size).index_add(0, target, weights).rsqrt()
+        values = scale.index_select(0, target) * weights * scale.index_select(0, source)
+        return SparseMatrix.from_entries(target, source, values, (self.size, self.size))
+
+    def with_features(self, x: Tensor | SparseMatrix) -> "Graph":
+        """The same edges, without normalising them again."""
+        graph = Graph(x, self.edges, self.edge_weights, self.operator)
+        vars(graph)["propagation"] = self.propagation
+        return graph
+
+    def with_edges(self, edges: Tensor, weights: Tensor | None = None) -> "Graph":
+        return Graph(self.x, edges, weights)
+
+    def with_operator(self, operator: Operator) -> "Graph":
+        return Graph(self.x, self.edges, self.edge_weights, operator)
+
+    def adjacency(self) -> Any:
+        """The unweighted edges as a SciPy CSR array, with a row for each target."""
+        source, target = self.edges.numpy(force=True)
+        return sparse.csr_array((np.ones(len(source)), (target, source)), (self.size, self.size))

@@ -1,0 +1,131 @@
+"""Sparse-times-dense products on `embedding_bag`, which is faster than torch's CSR product."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """Where a matrix has entries. Matrices that differ only in their values share one."""
+
+    starts: Tensor
+    """Where each row starts in `columns`, and where the last one ends."""
+    columns: Tensor
+    width: int
+
+    @classmethod
+    def of(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> tuple[Self, Tensor]:
+        """The pattern of some entries, and the order into which it puts them."""
+        order = rows.argsort(stable=True)
+        counts = torch.bincount(rows, minlength=shape[0])
+        starts = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+        return cls(starts, columns[order], shape[1]), order
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts) - 1, self.width
+
+    @cached_property
+    def rows(self) -> Tensor:
+        return torch.repeat_interleave(self.starts.diff())
+
+    @cached_property
+    def transposed(self) -> tuple["Pattern", Tensor]:
+        return Pattern.of(self.columns, self.rows, (self.width, self.shape[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMatrix:
+    """A CSR matrix. `matrix @ dense` is differentiable in `dense` and in `values`.
+
+    Like a dense tensor it has `shape`, `dtype`, `T`, `to_dense()`, and `* vector` to scale columns.
+    """
+
+    pattern: Pattern
+    values: Tensor
+
+    @classmethod
+    def from_entries(
+        cls, rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]
+    ) -> Self:
+        """Entries at the same place add up."""
+        pattern, order = Pattern.of(rows, columns, shape)
+        return cls(pattern, values[order])
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> Self:
+        matrix = sparse.csr_array(matrix)
+        starts, columns = torch.tensor(matrix.indptr).long(), torch.tensor(matrix.indices).long()
+        return cls(Pattern(starts, columns, matrix.shape[1]), torch.tensor(matrix.data))
+
+    def to_scipy(self) -> Any:
+        parts = (self.values, self.pattern.columns, self.pattern.starts)
+        arrays = tuple(part.numpy(force=True) for part in parts)
+        return sparse.csr_array(arrays, shape=self.shape, copy=True)
+
+    def to_dense(self) -> Tensor:
+        places = (self.pattern.rows, self.pattern.columns)
+        return self.values.new_zeros(self.shape).index_put_(places, self.values, accumulate=True)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.shape
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.values.dtype
+
+    @cached_property
+    def T(self) -> "SparseMatrix":
+        pattern, order = self.pattern.transposed
+        return SparseMatrix(pattern, self.values.index_select(0, order))
+
+    def __mul__(self, per_column: Tensor) -> "SparseMatrix":
+        factors = per_column.index_select(0, self.pattern.columns)
+        return SparseMatrix(self.pattern, self.values * factors)
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        if dense.ndim != 2 or dense.shape[0] != self.pattern.width:
+            raise ValueError(f"cannot multiply shapes {self.shape} and {tuple(dense.shape)}")
+        if torch.is_grad_enabled() and (dense.requires_grad or self.values.requires_grad):
+            product: Tensor = _Product.apply(dense, self.values, self)  # type: ignore[no-untyped-call]
+            return product
+        return _multiply(self, dense)
+
+
+def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
+    # Detached inputs let torch skip the bookkeeping for its own, slower backward pass.
+    return embedding_bag(
+        matrix.pattern.columns,
+        dense.detach().contiguous(),
+        matrix.pattern.starts,
+        mode="sum",
+        per_sample_weights=matrix.values.detach(),
+        include_last_offset=True,
+    )
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, dense: Tensor, values: Tensor, matrix: SparseMatrix) -> Tensor:
+        ctx.matrix = matrix
+        if values.requires_grad:
+            ctx.save_for_backward(dense)
+        return _multiply(matrix, dense)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        (gradient,), matrix = gradients, ctx.matrix
+        for_dense = matrix.T @ gradient if ctx.needs_input_grad[0] else None
+        for_values = None
+        if ctx.needs_input_grad[1]:
+            (dense,) = ctx.saved_tensors
+            at_rows = gradient.index_select(0, matrix.pattern.rows)
+            for_values = (at_rows * dense.index_select(0, matrix.pattern.columns)).sum(dim=1)
+        return for_dense, for_values, None

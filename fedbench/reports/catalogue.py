@@ -1,0 +1,88 @@
+"""What is installed, as text for a terminal."""
+
+import logging
+from textwrap import fill
+
+from tabulate import tabulate
+
+from ..specs import registry
+from ..specs.errors import InputError, match_name, plain
+from ..specs.items import parse_item
+from ..specs.params import Param, show
+from ..specs.plugin import Kind, Plugin
+
+logger = logging.getLogger("fedbench")
+
+
+def catalogue(word: str | None, name: str | None) -> str:
+    if word is None:
+        return _names()
+    if name is None:
+        for kind in Kind:
+            if plain(word) in map(plain, registry.installed(kind)):
+                return _details(*registry.load(kind, word))
+    kinds = {kind.word: kind for kind in Kind}
+    kind = kinds[match_name("kind of plug-in", word, kinds)]
+    if name is None:
+        return _summaries(kind)
+    return _details(*registry.find(kind, parse_item(name)))
+
+
+def _names() -> str:
+    """Loads no plug-in, so it is quick and cannot be broken by one."""
+    lines = []
+    for kind in Kind:
+        names = registry.installed(kind)
+        lines.append(_wrap(" ".join(names), f"{kind.word:12}"))
+        for message in filter(None, (registry.conflict(kind, name) for name in names)):
+            logger.warning("%s", message)
+    return "\n".join([*lines, "", "For more: fedbench list methods, or fedbench list methods NAME"])
+
+
+def _summaries(kind: Kind) -> str:
+    names = registry.installed(kind)
+    width = max(map(len, names), default=0) + 2
+    lines = []
+    for name in names:
+        try:
+            summary = registry.load(kind, name)[1].summary()
+        except InputError as error:
+            logger.warning("%s", error)
+            summary = "(unusable: see the warning)"
+        lines.append(_wrap(summary or "-", name.ljust(width)))
+    return "\n".join(lines)
+
+
+def _details(name: str, cls: type[Plugin]) -> str:
+    blocks = [f"{name}: {cls.description()}"]
+    if cls.params:
+        lines = [_parameter(key, declared) for key, declared in cls.params.items()]
+        headers = ["parameter", "default", "search", "meaning"]
+        blocks.append(
+            tabulate(lines, headers, disable_numparse=True, maxcolwidths=[20, 12, 18, 46])
+        )
+    for label, text in (
+        ("Marks: ", ", ".join(getattr(cls, "marks", ()))),
+        ("Citation: ", cls.citation),
+        ("Licence: ", getattr(cls, "licence", "")),
+    ):
+        if text:
+            blocks.append(_wrap(text, label))
+    if cls.departures:
+        blocks.append("\n".join(["Departures:", *(_wrap(text, "- ") for text in cls.departures)]))
+    return "\n\n".join(blocks)
+
+
+def _parameter(name: str, declared: Param) -> list[str]:
+    default = "-" if declared.default is None else show(declared.default)
+    return [
+        name,
+        "required" if declared.required else default,
+        ", ".join(map(show, declared.search)) or "-",
+        "; ".join(filter(None, (declared.doc, declared.allowed))) or "-",
+    ]
+
+
+def _wrap(text: str, label: str) -> str:
+    indent = " " * len(label)
+    return fill(text, 100, initial_indent=label, subsequent_indent=indent, break_long_words=False)

@@ -1,0 +1,1 @@
+"""Run records and the folder that stores them. Nothing here imports torch."""

@@ -1,0 +1,16 @@
+"""Training without federation."""
+
+from collections.abc import Sequence
+
+from fedbench import Client, Peer, Server
+
+
+class SilentServer(Server):
+    """Tells clients when to train. Nothing is sent, and each client's own model is scored."""
+
+    def round(self, peers: Sequence[Peer]) -> None:
+        for peer in peers:
+            peer.call(Client.train)
+
+    def scored(self, peer: Peer) -> None:
+        return None

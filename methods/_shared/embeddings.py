@@ -1,0 +1,40 @@
+"""Cosines and class prototypes of embeddings."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+
+def unit(rows: Tensor) -> Tensor:
+    """Rows of length 1. A zero row stays zero and, unlike with an epsilon, has no huge gradient."""
+    length = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
+    result: Tensor = rows / length.masked_fill(length == 0, math.inf)
+    return result
+
+
+def cosines(a: Tensor, b: Tensor) -> Tensor:
+    """Of every row of `a` with every row of `b`; 0 for a zero row."""
+    return unit(a) @ unit(b).T
+
+
+@dataclass(frozen=True)
+class Prototype:
+    """The mean embedding of some nodes of one class."""
+
+    mean: Tensor
+    count: int
+
+    @classmethod
+    def by_class(cls, embeddings: Tensor, labels: Tensor) -> dict[int, Self]:
+        """A class without nodes has no entry, rather than a zero vector."""
+        members = {label: embeddings[labels == label] for label in sorted(set(labels.tolist()))}
+        return {label: cls(rows.mean(dim=0), len(rows)) for label, rows in members.items()}
+
+
+def pooled(prototypes: list[Prototype]) -> Tensor:
+    """The mean over all the nodes behind the prototypes."""
+    total = torch.stack([each.mean * each.count for each in prototypes]).sum(dim=0)
+    return total / sum(each.count for each in prototypes)

@@ -1,0 +1,1 @@
+"""Methods in which every client keeps a model of its own."""

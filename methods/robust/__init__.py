@@ -1,0 +1,1 @@
+"""Methods that resist label noise."""

@@ -1,0 +1,17 @@
+from fedbench import Method, Oracle
+
+from .._shared.alone import SilentServer
+
+
+class Central(Method):
+    """One model on the uncut graph, with everyone's observed training labels.
+
+    It takes as many steps as one client does, and is scored on the clients' test nodes. It shows
+    what the partition costs, and is no upper bound: it learns from the same noisy labels.
+    """
+
+    citation = "No paper: the usual baseline on pooled data."
+    server = SilentServer
+
+    def oracles(self) -> set[Oracle]:
+        return {Oracle.UNCUT_GRAPH}

@@ -1,0 +1,40 @@
+from collections.abc import Mapping
+
+from fedbench import Method, Peer, Weights, param
+
+from .._shared.controls import ControlClient, ControlServer
+
+
+class ScaffoldServer(ControlServer):
+    method: "Scaffold"
+
+    def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
+        before, rate = self.weights, self.method.server_lr
+        super().aggregate(uploads)
+        self.weights = (1 - rate) * before + rate * self.weights
+
+
+class Scaffold(Method):
+    """Corrects client drift with control variates.
+
+    Each local step adds c - c_k to the gradient, where c_k is the client's mean gradient in its
+    latest round and c is the weighted mean of all c_k. Controls travel with the weights, which
+    doubles the traffic.
+    """
+
+    citation = (
+        "Karimireddy, Kale, Mohri, Reddi, Stich and Suresh. SCAFFOLD: Stochastic Controlled "
+        "Averaging for Federated Learning. ICML 2020."
+    )
+    departures = (
+        "A control is the mean of the round's gradients. Under plain SGD that equals the paper's "
+        "(w - v) / (steps * lr); under Adam the latter is of order 1 and swamps the gradient.",
+        "Controls are averaged with the same client weights as the models.",
+        "The paper's convergence results are for SGD, and do not carry over to Adam.",
+    )
+    client = ControlClient
+    server = ScaffoldServer
+
+    server_lr: float = param(
+        1.0, search=(0.5, 1.0), above=0, doc="the server's step towards the average; 1 reaches it"
+    )
