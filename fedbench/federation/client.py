@@ -106,7 +106,8 @@ class Client:
     def train(self) -> None:
         """Takes the round's local steps."""
         self.model.train()
-        for self.clock.step in range(self.clock.steps):
+        for step in range(self.clock.steps):
+            self.clock.step = step
             for group in self.optimizer.param_groups:
                 for parameter in group["params"]:
                     parameter.grad = None

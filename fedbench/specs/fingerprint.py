@@ -32,7 +32,7 @@ def is_library(path: Path) -> bool:
 
 @cache
 def code_digest(cls: type) -> str:
-    """Covers the syntax trees, less docstrings, of a class's file and the local files it imports."""
+    """Covers the syntax trees, less docstrings, of a class's file and its local imports."""
     trees: dict[Path, str] = {}
     for each in cls.__mro__[:-1]:
         if each is not cls and in_engine(each.__module__):

@@ -22,7 +22,7 @@ def breadth(adjacency: Any, sources: NDArray[Any], restart: float) -> NDArray[An
     start = np.zeros(adjacency.shape[0])
     start[sources] = 1
     total = _series(_step(adjacency, restart).T, start, restart)
-    return total / total.max() if len(sources) else total
+    return total / (float(total.max()) or 1)
 
 
 def depth(adjacency: Any, restart: float) -> NDArray[Any]:

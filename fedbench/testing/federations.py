@@ -1,0 +1,126 @@
+"""Federations that run in the test's own process, with everything open to inspection."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..experiments import plan
+from ..experiments.grid import Grid
+from ..experiments.protocols import resolve
+from ..federation.client import Holding, Labels
+from ..federation.holdings import hand_out
+from ..federation.method import Method
+from ..federation.simulation import Federation, one_thread
+from ..federation.weights import Weights
+from ..graphs.sources import Sources
+from ..models.graph import Graph
+from ..models.model import Backbone
+from ..specs.choice import choose
+
+SMALL_GRAPH = "synthetic:nodes=300:features=64:classes=3:density=0.15"
+
+
+class Trial:
+    """A method that has been set up. `clients` and `server` are its own objects."""
+
+    def __init__(self, federation: Federation) -> None:
+        self._federation = federation
+        self.clients: Sequence[Any] = federation.clients
+        self.server: Any = federation.server
+
+    def run(self, rounds: int | None = None) -> "Trial":
+        """Runs some rounds, or all that are left."""
+        left = self._federation.clock.rounds - self._federation.rounds_done
+        with one_thread():
+            for _ in range(left if rounds is None else rounds):
+                self._federation.run_round()
+        return self
+
+    def predictions(self) -> list[Tensor]:
+        """The logits that the engine would score now, for each client."""
+        with one_thread():
+            return self._federation.predict(self._federation.scored_weights())
+
+    def scored_weights(self) -> list[Weights]:
+        """The model that the engine would score now, for each client."""
+        scored = zip(self.clients, self._federation.scored_weights(), strict=True)
+        return [self._federation.completed(client, weights) for client, weights in scored]
+
+    def logged(self, name: str) -> list[Any]:
+        """The mean of a logged value, for each round in which it was logged."""
+        return self._federation.journal.series[name]["value"]
+
+    @property
+    def flagged_clients(self) -> set[int]:
+        return self._federation.journal.flagged_clients or set()
+
+    @property
+    def flagged_nodes(self) -> dict[int, list[int]]:
+        """For each client that has flagged, rows of its graph."""
+        flagged = self._federation.journal.flagged_nodes
+        return {client: nodes.tolist() for client, nodes in flagged.items()}
+
+    @property
+    def bytes_up(self) -> int:
+        return self._federation.up.bytes
+
+    @property
+    def bytes_down(self) -> int:
+        return self._federation.down.bytes
+
+
+def client_data(
+    x: Any, edges: Sequence[tuple[int, int]], labels: Mapping[int, int], classes: int = 2
+) -> Holding:
+    """One client, from its features, each edge once, and the label of each training node."""
+    x = x if isinstance(x, Tensor) else torch.tensor(x, dtype=torch.float32)
+    pairs = torch.tensor(edges, dtype=torch.int64).view(-1, 2).T
+    nodes, y = torch.tensor(sorted(labels.items()), dtype=torch.int64).view(-1, 2).T
+    graph = Graph(x, torch.cat([pairs, pairs.flip(0)], dim=1))
+    return Holding(graph, Labels(nodes.clone(), y.clone(), classes), torch.arange(len(x)))
+
+
+def on_clients(
+    method: Method,
+    clients: Sequence[Holding],
+    *,
+    backbone: str | Backbone = "gcn",
+    seed: int = 0,
+    **settings: object,
+) -> Trial:
+    """The method on given clients. `settings` override the protocol's, as in `rounds=10`."""
+    training = resolve("robust", settings)[1].training
+    with one_thread():
+        return Trial(Federation(method, clients, choose(Backbone, backbone).plugin, training, seed))
+
+
+def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
+    """The method on 3 clients of a small graph, for 6 rounds.
+
+    `options` are those of `fedbench.run`, such as `noise="uniform:0.4"` or `rounds=20`.
+    """
+    job = small_job(method, seed, **options)
+    grid, holdings = job.run.grid, hand_out(job.scenario, method.oracles())
+    with one_thread():
+        return Trial(
+            Federation(method, holdings, grid.backbone.plugin, grid.settings.training, seed)
+        )
+
+
+def small_job(method: Method | str, seed: int = 0, **options: Any) -> plan.Job:
+    options = {"datasets": SMALL_GRAPH, "clients": 3, "rounds": 6} | options
+    grid = Grid.parse(methods=method, seeds=[seed], **options)
+    graphs = plan.load_graphs(grid, Sources.from_environment())
+    (job,) = plan.prepare(plan.runs(grid, graphs), graphs)
+    return job
+
+
+def same_weights(a: Trial, b: Trial, tolerance: float = 0) -> bool:
+    """Whether two trials would score the same models: by default, bit for bit."""
+    return all(
+        one.keys() == other.keys()
+        and all(torch.allclose(one[name], other[name], rtol=0, atol=tolerance) for name in one)
+        for one, other in zip(a.scored_weights(), b.scored_weights(), strict=True)
+    )
