@@ -13,7 +13,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import islice
 
-import cloudpickle
 import joblib
 import psutil
 from scipy import sparse
@@ -23,6 +22,7 @@ from ..results.record import Record
 from ..specs.errors import describe
 from .execute import failure
 from .plan import Job
+from .shipping import pack
 from .worker import send
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -76,7 +76,7 @@ class Worker:
         assert process.stdin is not None
         assert process.stdout is not None
         try:
-            work = cloudpickle.dumps((job.run.alone(), scenario.layout, scenario.noise))
+            work = pack((job.run.alone(), scenario.layout, scenario.noise))
         except Exception as error:
             return failure(job, f"the run could not be sent to a worker: {describe(error)}")
         new_graph = None if scenario.graph is self._graph else scenario.graph

@@ -13,7 +13,7 @@ from .arrays import Array, array_digest
 
 Scaling = Literal["raw", "rows", "standard"]
 
-# Above this share of non-zero entries, a dense product beats the sparse one.
+# Above this share of non-zero entries, the sparse form takes more memory and gains little time.
 SPARSE_BELOW = 0.2
 
 

@@ -32,7 +32,7 @@ def is_library(path: Path) -> bool:
 
 @cache
 def code_digest(cls: type) -> str:
-    """Covers the syntax trees, less docstrings, of a class's file and its local imports."""
+    """Covers the syntax trees, less their prose, of a class's file and its local imports."""
     trees: dict[Path, str] = {}
     for each in cls.__mro__[:-1]:
         if each is not cls and in_engine(each.__module__):
@@ -53,14 +53,16 @@ def _collect(file: Path, package: str, trees: dict[Path, str]) -> None:
     tree = ast.parse(file.read_bytes())
     for node in ast.walk(tree):
         if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [statement for statement in body if not _is_docstring(statement)]
+            body[:] = [statement for statement in body if not _is_prose(statement)]
     trees[file] = ast.unparse(tree)
     if not in_engine(package):  # ENGINE stands for the engine's other files
         for imported in _local_imports(tree, file, package):
             _collect(imported, package, trees)
 
 
-def _is_docstring(statement: ast.AST) -> bool:
+def _is_prose(statement: ast.AST) -> bool:
+    if isinstance(statement, ast.Assign):
+        return ast.unparse(statement.targets[0]) in ("citation", "departures", "licence")
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 

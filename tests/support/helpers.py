@@ -11,6 +11,7 @@ import pytest
 from fedbench import GraphData
 from fedbench.graphs.dataset import Dataset, load
 from fedbench.graphs.sources import Sources, Unavailable
+from fedbench.results.record import Row
 from fedbench.specs.choice import choose
 from fedbench.testing.federations import SMALL_GRAPH
 
@@ -54,3 +55,21 @@ def scalar(weights):
 
 def client_scalars(trial):
     return [client.model.v.item() for client in trial.clients]
+
+
+def row_of(method="fedavg", seed=0, score=70.0, **changes):
+    fields = {
+        "dataset": "cora",
+        "protocol": "robust",
+        "clients": 10,
+        "noise": "none",
+        "status": "ok",
+        "metric": "accuracy",
+        "marks": [],
+        "hidden_classes": False,
+        "settings": {"rounds": 100},
+        "parameters": {"method": {}, "noise": {}},
+        "key": f"{method}{seed}",
+        **dict.fromkeys(["fingerprint", "data_hash", "partition_hash", "noise_hash"], "abc"),
+    }
+    return Row(method=method, seed=seed, score=score, **fields | changes)

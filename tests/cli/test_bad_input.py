@@ -1,0 +1,63 @@
+import shlex
+
+import pytest
+from typer.testing import CliRunner
+
+from fedbench.cli import app
+from helpers import SMALL_FLAGS
+
+CASES = {
+    "--methods fedavgg": "Did you mean 'fedavg'?",
+    "--methods ''": "no method was given",
+    "--datasets corra": "Did you mean 'cora'?",
+    "--noise unifrom:0.2": "Did you mean 'uniform'?",
+    "--partition luvain": "Did you mean 'louvain'?",
+    "--protocol robsut": "Did you mean 'robust'?",
+    "--metric acuracy": "Did you mean 'accuracy'?",
+    "--methods fedprox:muu=1": "unknown parameter 'muu'. Did you mean 'mu'?",
+    "--methods fedprox:mu=-1": "mu must be at least 0, not -1",
+    "--methods fedprox:mu=nan": "finite",
+    "--methods fedprox:mu=big": "must be a number",
+    "--methods fedavg:0.1": "takes no bare value",
+    "--methods aura:rank=2.5": "whole number",
+    "--noise pair:20": "For 20%, write 0.2.",
+    "--noise pair:0,2": "as in 0.2.",
+    "--noise pair:0,1": "as in 0.1.",
+    "--noise pair:nan": "finite",
+    "--noise pair": "rate is missing. Write pair:RATE.",
+    "--noise 0.2": "Put a name first",
+    "--seeds 0": "no seeds",
+    "--seeds 7-3": "runs backwards",
+    "--clients 301": "more than the graph's 300 nodes",
+    "--clients 300": "no class on any client is large enough",
+    "--clients 0": "at least 1",
+    "--rounds 0": "rounds must be at least 1",
+    "--lr 0,01": "decimals with a point",
+    "--lr inf": "finite",
+    "--participation 0": "above 0",
+    "--jobs 0": "jobs must be at least 1",
+    "--split 0.5/0.5/0.5": "sums to 1.5",
+    "--split 20/40/40": "For 20%, write 0.2.",
+    "--split 0.5/0.5/0": "both training and test",
+    "--sweep aura.sfa=1": "must be in the grid",
+    "--sweep fedavg": "NAME.PARAMETER=A,B",
+    "--sweep fedavg.mu=1": "unknown parameter 'mu'",
+    "--datasets synthetic,citeseer --data-dir .": "Put ind.citeseer.x",
+    "--out file": "cannot write to the output folder",
+    "--out file/below": "cannot write to the output folder",
+}
+
+
+@pytest.mark.parametrize("flags", CASES)
+def test_one_message_and_no_training(flags, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FEDBENCH_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "file").touch()
+    result = CliRunner().invoke(
+        app, ["run", "--methods", "fedavg", *SMALL_FLAGS, *shlex.split(flags)]
+    )
+    assert (result.exit_code, result.stdout) == (2, "")
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("error: ")
+    assert CASES[flags] in line
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]

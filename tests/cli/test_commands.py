@@ -1,0 +1,123 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from typer.testing import CliRunner
+
+from fedbench.cli import app
+from helpers import COMMAND, SMALL_FLAGS, command, real_graph
+
+ROOT = Path(__file__).parents[2]
+STUCK = """
+import pathlib, time
+from fedbench import Client, Method
+
+class StuckClient(Client):
+    def setup(self):
+        pathlib.Path("started").touch()
+        time.sleep(120)
+
+class Stuck(Method):
+    client = StuckClient
+"""
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("words", [["--help"], ["run", "--help"], ["list"]])
+def test_help_and_list_import_no_heavy_library(words):
+    result = command(*words, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert result.returncode == 0
+    assert "typer" in imported
+    assert not imported & {"torch", "numpy", "ot", "torch_geometric"}
+
+
+def test_list_shows_parameters_citation_and_departures():
+    text = CliRunner().invoke(app, ["list", "methods", "FedProx"]).stdout
+    assert all(part in text for part in ("mu", "0.001, 0.01, 0.1", "MLSys 2020", "Stragglers"))
+    assert CliRunner().invoke(app, ["list", "fedprox"]).stdout == text
+    assert "Did you mean 'methods'" in CliRunner().invoke(app, ["list", "method"]).stderr
+
+
+def test_the_main_job_on_cora(tmp_path):
+    real_graph("cora")
+    flags = ["--methods", "aura,fedavg", "--noise", "pair:0.2", "--seeds", "1", "--rounds", "15"]
+    result = command("run", *flags, cwd=tmp_path)
+    assert result.returncode == 0
+    assert "## cora, noise pair:0.2, 10 clients" in result.stdout
+    assert "left" in result.stderr
+    lines = (tmp_path / "results" / "results.csv").read_text().splitlines()[1:]
+    assert [float(line.split(",")[8]) > 60 for line in lines] == [True, True]
+
+
+def test_a_failed_run_exits_with_one_and_shows_the_authors_line(tmp_path):
+    (tmp_path / "mine.py").write_text(STUCK.replace("time.sleep(120)", "return 1 / 0"))
+    result = command(
+        "run", "--methods", "./mine.py:Stuck,fedavg", "--seeds", "1", *SMALL_FLAGS, cwd=tmp_path
+    )
+    assert result.returncode == 1
+    assert "ZeroDivisionError: division by zero (mine.py, line 8: return 1 / 0)" in result.stderr
+    assert "Traceback" not in result.stderr
+    assert "mine.py:Stuck: of 1 seed, 1 failed" in result.stdout
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_no_worker_outlives_the_command(tmp_path, stop):
+    (tmp_path / "mine.py").write_text(STUCK)
+    flags = ["--methods", "fedavg,./mine.py:Stuck", "--seeds", "1", "--jobs", "1", *SMALL_FLAGS]
+    with subprocess.Popen(
+        [*COMMAND, "run", *flags],
+        cwd=tmp_path,
+        # A test runner in the background ignores SIGINT, and its children would too.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        wait_until(lambda: (tmp_path / "started").exists() and any(tmp_path.glob("*/runs/*.json")))
+        (worker,) = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(stop)
+    wait_until(lambda: is_gone(worker))
+    if stop == signal.SIGINT:
+        assert process.returncode == 130
+        assert ",fedavg," in (tmp_path / "results" / "results.csv").read_text()
+
+
+def test_an_installed_copy_is_whole_and_shadows_nothing(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info")
+    )
+    offline = ["--no-deps", "--no-build-isolation", "--no-index", "--no-compile"]
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", *offline, "--target", site, source], check=True
+    )
+    packages = {"fedbench": "fedbench"} | {
+        n: f"fedbench_{n}" for n in ("methods", "datasets", "noise")
+    }
+    assert {p.name for p in site.iterdir() if "dist-info" not in p.name} == {
+        "bin",
+        *packages.values(),
+    }
+    for folder, package in packages.items():
+        files = [
+            {p.relative_to(root) for p in root.rglob("*")}
+            for root in (source / folder, site / package)
+        ]
+        assert files[0] == files[1]

@@ -1,0 +1,62 @@
+import shutil
+import warnings
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from fedbench import Dataset
+from fedbench.graphs.sources import Sources
+from fedbench.specs.choice import choose
+from fedbench_datasets.synthetic import Synthetic
+from helpers import real_graph
+
+# Nodes, undirected edges, features, classes, percent of non-zero features, headline metric.
+FACTS = {
+    "cora": (2708, 5278, 1433, 7, 1.27, "accuracy"),
+    "citeseer": (3327, 4552, 3703, 6, 0.85, "accuracy"),
+    "pubmed": (19717, 44324, 500, 3, 10.02, "accuracy"),
+    "cs": (18333, 81894, 6805, 15, 0.88, "macro_f1"),
+    "physics": (34493, 247962, 8415, 5, 0.39, "macro_f1"),
+    "photo": (7650, 119081, 745, 8, 34.74, "accuracy"),
+    "computers": (13752, 245861, 767, 10, 34.84, "accuracy"),
+    "minesweeper": (10000, 39402, 7, 2, 14.29, "macro_f1"),
+    "tolokers": (11758, 519000, 10, 2, 51.97, "macro_f1"),
+    "actor": (7600, 26659, 932, 5, 0.58, "accuracy"),
+    "chameleon": (890, 8854, 2325, 5, 0.48, "accuracy"),
+    "squirrel": (2223, 46998, 2089, 5, 0.70, "accuracy"),
+}
+
+
+@pytest.mark.parametrize("name", FACTS)
+def test_real_graphs(name):
+    graph = real_graph(name)
+    x = sparse.csr_array(graph.features)
+    density = round(100 * x.nnz / np.prod(x.shape), 2)
+    facts = (graph.size, graph.adjacency.nnz / 2, x.shape[1], graph.classes, density)
+    assert (*facts, choose(Dataset, name).plugin.metric) == FACTS[name]
+
+
+def test_the_sparse_reader_agrees_with_pygs(tmp_path):
+    graph = real_graph("cs")
+    (path,) = Sources.from_environment().locate(choose(Dataset, "cs").plugin.files())
+    with warnings.catch_warnings(action="ignore"):
+        from torch_geometric.io import read_npz
+    theirs = read_npz(shutil.copy(path, tmp_path))
+    assert (graph.features[:2000].toarray() == theirs.x[:2000].numpy()).all()
+    assert (graph.edges()[:, ::-1] == theirs.edge_index.T.numpy()).all()
+    assert (graph.labels == theirs.y.numpy()).all()
+
+
+@pytest.mark.parametrize("density", [0.05, 1])
+def test_synthetic_has_what_was_asked_for(density):
+    recipe = Synthetic(
+        nodes=3000, degree=10, features=200, classes=4, homophily=0.7, density=density
+    )
+    graph = recipe.read(())
+    source, target = graph.edges().T
+    assert (graph.features.shape, graph.classes) == ((3000, 200), 4)
+    assert len(source) / 3000 == pytest.approx(10, rel=0.02)
+    assert (graph.labels[source] == graph.labels[target]).mean() == pytest.approx(0.7, abs=0.02)
+    assert sparse.csr_array(graph.features).nnz / 600_000 == pytest.approx(density, rel=0.05)
+    assert graph.digest == recipe.read(()).digest != recipe.changed(seed=1).read(()).digest

@@ -1,0 +1,76 @@
+import html
+
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from fedbench.reports.markdown import leaderboard
+from helpers import row_of
+
+BASE = [row_of("fedavg", seed, score) for seed, score in enumerate([70, 72, 68, 71, 69])]
+
+
+def shifted(method, gains, **changes):
+    return [
+        row_of(method, r.seed, r.score + g, **changes) for r, g in zip(BASE, gains, strict=False)
+    ]
+
+
+def text_of(rows):
+    return leaderboard(rows, [], "")
+
+
+def lines_of(rows):
+    lines = [line.strip("|").split("|") for line in text_of(rows).splitlines() if line[:1] == "|"]
+    return [[cell.strip() for cell in line[:4]] for line in lines if "--" not in line[0]]
+
+
+def test_a_table_by_hand():
+    rows = BASE + shifted("good", [2, 3, 2, 3, 2.5]) + shifted("same", [1, -1, 1, -1, -0.1])
+    assert lines_of(rows + shifted("central", [9], marks=["oracle"])) == [
+        ["Rank", "Method", "Score", "vs fedavg"],
+        ["1", "good", "72.5 ± 2.0", "+2.5 [+1.9, +3.1] *"],
+        ["2", "fedavg", "70.0 ± 1.6", ""],
+        ["3", "same", "70.0 ± 1.0", "+0.0 [-1.3, +1.2]"],
+        ["-", "central (oracle)", "79.0", "+9.0"],
+    ]
+
+
+def test_a_failed_run_is_named_and_never_counts_as_zero():
+    rows = [
+        *BASE[:2],
+        row_of("fedavg", 2, None, status="failed"),
+        row_of("x", 0, None, status="failed"),
+    ]
+    assert [line[:3] for line in lines_of(rows)[1:]] == [
+        ["1", "fedavg", "71.0 ± 1.4"],
+        ["-", "x", "failed"],
+    ]
+    assert "fedavg: of 3 seeds, 1 failed." in text_of(rows)
+    assert "x: of 3 seeds, 1 failed, 2 not run." in text_of(rows)
+
+
+def test_mean_ranks_leave_out_a_setting_that_hides_the_classes():
+    rows = BASE + shifted("a", [1] * 5)
+    for noise, gain, hidden in (
+        ("pair:0.1", 1, False),
+        ("pair:0.2", -1, False),
+        ("pair:0.5", -1, True),
+    ):
+        changes = {"noise": noise, "hidden_classes": hidden}
+        rows += shifted("fedavg", [0] * 5, **changes) + shifted("a", [gain] * 5, **changes)
+    assert lines_of(rows)[1:3] == [["a", "1.33", "3 of 3"], ["fedavg", "1.67", "3 of 3"]]
+    assert text_of(rows).count("Not ranked") == 1
+
+
+def test_other_budgets_get_their_own_table():
+    text = text_of(BASE + shifted("a", [1] * 5, settings={"rounds": 5}))
+    assert "10 clients, rounds 100\n" in text
+    assert "10 clients, rounds 5\n" in text
+    assert "[+" not in text
+
+
+@given(st.text(alphabet="ab_*|<>[]()`\\&;#~=!$", min_size=1, max_size=8))
+def test_a_name_stays_text(name):
+    page = MarkdownIt().enable(["table", "strikethrough"]).render(text_of([row_of(name)]))
+    assert f">{html.escape(name)}</td>" in page
