@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .federation.peer import Peer
     from .federation.server import Server
     from .federation.weights import Weights, squared_distance
+    from .graphs.arrays import floor_share
     from .graphs.data import GraphData
     from .graphs.dataset import Dataset
     from .graphs.noise import Noise, RateNoise
@@ -51,6 +52,7 @@ __all__ = [
     "SparseMatrix",
     "Weights",
     "dropout",
+    "floor_share",
     "param",
     "run",
     "squared_distance",
@@ -63,6 +65,7 @@ _MODULES = {
     "federation.peer": ["Peer"],
     "federation.server": ["Server"],
     "federation.weights": ["Weights", "squared_distance"],
+    "graphs.arrays": ["floor_share"],
     "graphs.data": ["GraphData"],
     "graphs.dataset": ["Dataset"],
     "graphs.noise": ["Noise", "RateNoise"],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import torch
@@ -143,6 +144,13 @@ class Client:
         self.model.train(was_training)
         return out
 
+    @cached_property
+    def unlabelled(self) -> Tensor:
+        """The rows of the graph that have no training label."""
+        is_training = torch.zeros(len(self.ids), dtype=torch.bool)
+        is_training[self.labels.nodes] = True
+        return (~is_training).nonzero().flatten()
+
     @property
     def true_noise(self) -> TrueNoise:
         if self._true_noise is None:
@@ -158,3 +166,4 @@ class Client:
         if suspect.dtype != torch.bool or suspect.shape != self.labels.nodes.shape:
             raise ValueError("flag() takes one True or False for each of labels.nodes")
         self._journal.flagged_nodes[self.id] = self.labels.nodes[suspect].numpy(force=True)
+        self.log(flagged_nodes=len(self._journal.flagged_nodes[self.id]))

@@ -76,4 +76,5 @@ class Server:
 
     def flag(self, noisy: Iterable[Peer]) -> None:
         """Says which clients look noisy now."""
-        self._journal.flagged_clients = {peer.id for peer in noisy}
+        self._journal.flagged_clients = flagged = {peer.id for peer in noisy}
+        self.log(flagged=[peer.id in flagged for peer in self.peers])

@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from ..graphs.data import GraphData
-from .sparse import SparseMatrix
+from .sparse import Pattern, SparseMatrix
 
 
 class Operator(Protocol):
@@ -46,14 +46,19 @@ class Graph:
         """D^(-1/2) (A + I) D^(-1/2), where D holds the weight that enters each node."""
         if self.operator is not None:
             return self.operator
-        loops = torch.arange(self.size)
-        source, target = torch.cat([self.edges, loops.expand(2, -1)], dim=1)
-        weights = torch.ones(len(source), dtype=self.x.dtype)
+        pattern, order = self._layout
+        weights = torch.ones(len(order), dtype=self.x.dtype)
         if self.edge_weights is not None:
-            weights = torch.cat([self.edge_weights, weights[: self.size]])
-        scale = weights.new_zeros(self.size).index_add(0, target, weights).rsqrt()
-        values = scale.index_select(0, target) * weights * scale.index_select(0, source)
-        return SparseMatrix.from_entries(target, source, values, (self.size, self.size))
+            weights = torch.cat([self.edge_weights, weights[: self.size]]).index_select(0, order)
+        scale = weights.new_zeros(self.size).index_add(0, pattern.rows, weights).rsqrt()
+        scales = scale.index_select(0, pattern.rows) * scale.index_select(0, pattern.columns)
+        return SparseMatrix(pattern, scales * weights)
+
+    @cached_property
+    def _layout(self) -> tuple[Pattern, Tensor]:
+        loops = torch.arange(self.size).expand(2, -1)
+        source, target = torch.cat([self.edges, loops], dim=1)
+        return Pattern.of(target, source, (self.size, self.size))
 
     def with_features(self, x: Tensor | SparseMatrix) -> "Graph":
         """The same edges, without normalising them again."""
@@ -61,8 +66,14 @@ class Graph:
         vars(graph)["propagation"] = self.propagation
         return graph
 
-    def with_edges(self, edges: Tensor, weights: Tensor | None = None) -> "Graph":
-        return Graph(self.x, edges, weights)
+    def with_weights(self, weights: Tensor) -> "Graph":
+        """The same edges, without sorting them again. An edge of weight 0 is as good as absent."""
+        graph = Graph(self.x, self.edges, weights)
+        vars(graph)["_layout"] = self._layout
+        return graph
+
+    def with_edges(self, edges: Tensor) -> "Graph":
+        return Graph(self.x, edges)
 
     def with_operator(self, operator: Operator) -> "Graph":
         return Graph(self.x, self.edges, self.edge_weights, operator)

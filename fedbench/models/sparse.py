@@ -98,6 +98,13 @@ class SparseMatrix:
             return product
         return _multiply(self, dense)
 
+    def dots(self, a: Tensor, b: Tensor) -> Tensor:
+        """a[i] . b[j] for each entry (i, j), in the order of `values`, without forming a @ b.T."""
+        if (len(a), len(b)) != self.shape or a.shape[1:] != b.shape[1:]:
+            raise ValueError(f"{tuple(a.shape)} and {tuple(b.shape)} do not fit {self.shape}")
+        dots: Tensor = _Dots.apply(a, b, self.pattern)  # type: ignore[no-untyped-call]
+        return dots
+
 
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
     # Detached inputs let torch skip the bookkeeping for its own, slower backward pass.
@@ -111,6 +118,14 @@ def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
     )
 
 
+def _dots(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
+    """These are the gradient of embedding_bag in its weights, for which torch has a fused loop."""
+    dots: Tensor = torch.ops.aten._embedding_bag_per_sample_weights_backward(
+        a.contiguous(), b.contiguous(), pattern.columns, pattern.starts[:-1], pattern.rows, 0
+    )
+    return dots
+
+
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, dense: Tensor, values: Tensor, matrix: SparseMatrix) -> Tensor:
@@ -122,10 +137,20 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         (gradient,), matrix = gradients, ctx.matrix
-        for_dense = matrix.T @ gradient if ctx.needs_input_grad[0] else None
-        for_values = None
-        if ctx.needs_input_grad[1]:
-            (dense,) = ctx.saved_tensors
-            at_rows = gradient.index_select(0, matrix.pattern.rows)
-            for_values = (at_rows * dense.index_select(0, matrix.pattern.columns)).sum(dim=1)
-        return for_dense, for_values, None
+        for_dense = _multiply(matrix.T, gradient) if ctx.needs_input_grad[0] else None
+        if not ctx.needs_input_grad[1]:
+            return for_dense, None, None
+        return for_dense, _dots(matrix.pattern, gradient, *ctx.saved_tensors), None
+
+
+class _Dots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor, pattern: Pattern) -> Tensor:
+        ctx.pattern = pattern
+        ctx.save_for_backward(a, b)
+        return _dots(pattern, a, b)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        (a, b), matrix = ctx.saved_tensors, SparseMatrix(ctx.pattern, gradients[0].contiguous())
+        return _multiply(matrix, b), _multiply(matrix.T, a), None

@@ -110,8 +110,8 @@ def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
 
 
 def small_job(method: Method | str, seed: int = 0, **options: Any) -> plan.Job:
-    options = {"datasets": SMALL_GRAPH, "clients": 3, "rounds": 6} | options
-    grid = Grid.parse(methods=method, seeds=[seed], **options)
+    defaults: dict[str, Any] = {"datasets": SMALL_GRAPH, "clients": 3, "rounds": 6}
+    grid = Grid.parse(methods=method, seeds=[seed], **defaults | options)
     graphs = plan.load_graphs(grid, Sources.from_environment())
     (job,) = plan.prepare(plan.runs(grid, graphs), graphs)
     return job

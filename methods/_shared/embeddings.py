@@ -1,6 +1,8 @@
 """Cosines and class prototypes of embeddings."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -32,6 +34,15 @@ class Prototype:
         """A class without nodes has no entry, rather than a zero vector."""
         members = {label: embeddings[labels == label] for label in sorted(set(labels.tolist()))}
         return {label: cls(rows.mean(dim=0), len(rows)) for label, rows in members.items()}
+
+
+def collected(uploads: Iterable[dict[int, Prototype]]) -> dict[int, list[Prototype]]:
+    """For each class in rising order, the prototypes of the clients that hold it."""
+    by_class = defaultdict(list)
+    for upload in uploads:
+        for label, prototype in upload.items():
+            by_class[label].append(prototype)
+    return dict(sorted(by_class.items()))
 
 
 def pooled(prototypes: list[Prototype]) -> Tensor:

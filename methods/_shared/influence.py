@@ -22,7 +22,8 @@ def breadth(adjacency: Any, sources: NDArray[Any], restart: float) -> NDArray[An
     start = np.zeros(adjacency.shape[0])
     start[sources] = 1
     total = _series(_step(adjacency, restart).T, start, restart)
-    return total / (float(total.max()) or 1)
+    total /= total.max() or 1
+    return total
 
 
 def depth(adjacency: Any, restart: float) -> NDArray[Any]:
@@ -47,7 +48,7 @@ def _step(adjacency: Any, restart: float) -> Any:
 
 def _series(step: Any, start: NDArray[Any], restart: float) -> NDArray[Any]:
     powers = math.ceil(math.log(ERROR, 1 - restart)) if restart < 1 else 0
-    total = start
+    total = first = restart * start
     for _ in range(powers):
-        total = start + step @ total
-    return restart * total
+        total = first + step @ total
+    return np.asarray(total)

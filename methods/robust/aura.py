@@ -1,5 +1,4 @@
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
@@ -9,8 +8,10 @@ from torch import Tensor
 
 from fedbench import Ability, Client, Method, Output, Peer, Server, Weights, param
 
-from .._shared.embeddings import Prototype, cosines, pooled
+from .._shared.augment import random_nodes
+from .._shared.embeddings import Prototype, collected, cosines, pooled
 from .._shared.influence import breadth, depth
+from .._shared.losses import kl
 from .._shared.low_rank import LowRankPropagation
 from .._shared.transport import transport_plan
 
@@ -59,7 +60,7 @@ class AuraClient(Client):
     def alignment(self, h: Tensor, g: Tensor) -> Tensor:
         """The cost of carrying the real graph's embeddings onto the low-rank view's."""
         if 0 < self.method.sample < len(h):
-            nodes = torch.tensor(self.rng.choice(len(h), self.method.sample, replace=False))
+            nodes = random_nodes(len(h), self.method.sample, self.rng)
             h, g = h.index_select(0, nodes), g.index_select(0, nodes)
         cost = 1 - cosines(h, g)
         term = transport_plan(cost, self.method.entropy).flatten() @ cost.flatten()
@@ -78,7 +79,7 @@ def relations(h: Tensor, anchors: Tensor, tau: float) -> Tensor:
 
 def divergence(student: Tensor, teacher: Tensor) -> Tensor:
     """The mean KL(student || teacher), from log-probabilities."""
-    return (student.exp() * (student - teacher)).sum(dim=1).mean()
+    return kl(student, teacher).mean()
 
 
 class AuraServer(Server):
@@ -101,11 +102,7 @@ class AuraServer(Server):
 
     def update_anchors(self, uploads: Sequence[dict[int, Prototype]]) -> None:
         """A class that nobody sent keeps its anchor."""
-        by_class = defaultdict(list)
-        for upload in uploads:
-            for label, prototype in upload.items():
-                by_class[label].append(prototype)
-        for label, sent in sorted(by_class.items()):
+        for label, sent in collected(uploads).items():
             asked = self.rng.permutation(len(sent))[: math.ceil(self.method.share * len(sent))]
             self.anchors[label] = consensus([sent[index] for index in sorted(asked)])
         self.log(anchors=len(self.anchors))

@@ -1,0 +1,40 @@
+"""Learnt links: candidate edges that an encoder weighs, and the loss that trains the encoder."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fedbench import Graph
+
+from .losses import mean
+from .pairs import Pairs
+
+
+class Candidates:
+    """A graph and some edges that might join it."""
+
+    def __init__(self, graph: Graph, edges: Tensor) -> None:
+        self.pairs = Pairs(Pairs(graph.edges, graph.size).new_among(edges), graph.size)
+        self._graph = graph.with_edges(torch.cat([graph.edges, self.pairs.edges], dim=1))
+        self._ones = torch.ones(graph.edges.shape[1])
+
+    def weighed(self, h: Tensor, threshold: float) -> tuple[Graph, Tensor]:
+        """The graph and its edge weights. A candidate weighs h_i . h_j, or 0 below `threshold`."""
+        scores = self.pairs.dots(h, h)
+        weights = torch.cat([self._ones, scores * (scores >= threshold)])
+        return self._graph.with_weights(weights), weights
+
+
+class Reconstruction:
+    """N times the mean of (h_i . h_j - [i and j are linked])^2, over edges and random non-edges."""
+
+    def __init__(self, graph: Graph, negatives: int) -> None:
+        size = graph.size
+        self._edges = Pairs(graph.edges[:, graph.edges[0] < graph.edges[1]], size)
+        self._draws = min(negatives * size // 2, size * (size - 1) // 2 - len(self._edges))
+
+    def __call__(self, h: Tensor, rng: np.random.Generator) -> Tensor:
+        drawn = np.sort(rng.integers(len(h), size=(2, self._draws)), axis=0)
+        absent = Pairs(self._edges.new_among(torch.from_numpy(drawn)), len(h))
+        errors = torch.cat([self._edges.dots(h, h) - 1, absent.dots(h, h)])
+        return len(h) * mean(errors.square())

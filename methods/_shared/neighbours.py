@@ -1,0 +1,60 @@
+"""Nearest neighbours, found in row blocks so that no nodes-by-nodes array is ever whole."""
+
+from typing import Any
+
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from fedbench import Graph, SparseMatrix
+
+from .embeddings import unit
+
+BLOCK = 512
+
+
+def as_rows(x: Tensor | SparseMatrix) -> Any:
+    """Features as a SciPy CSR array, in which rows can be picked and multiplied."""
+    return x.to_scipy() if isinstance(x, SparseMatrix) else sparse.csr_array(x.numpy(force=True))
+
+
+def unit_rows(x: Tensor | SparseMatrix) -> Any:
+    """Rows of length 1, whose products are cosines. Sparse features become a SciPy array."""
+    if isinstance(x, Tensor):
+        return unit(x.detach())
+    rows = x.to_scipy()
+    length = rows.power(2).sum(axis=1) ** 0.5
+    return sparse.csr_array(rows * (1 / (length + (length == 0)))[:, None])
+
+
+def nearest(rows: Any, sources: Tensor, targets: Tensor, count: int) -> Tensor:
+    """Edges from each source to the `count` other targets whose rows have the largest product.
+
+    Ties go to the earlier target.
+    """
+    count = min(count, len(targets))
+    found = [torch.zeros(2, 0, dtype=torch.int64)]
+    pool = _pick(rows, targets).T
+    for block in sources.split(BLOCK) if count else ():
+        products = _pick(rows, block) @ pool
+        scores = torch.from_numpy(products.toarray()) if sparse.issparse(products) else products
+        is_self = block[:, None] == targets
+        scores = scores.masked_fill(is_self, -torch.inf)
+        bar = scores.topk(count, dim=1, sorted=False).values.amin(dim=1, keepdim=True)
+        above, tied = scores > bar, scores == bar
+        room = count - above.sum(dim=1, keepdim=True)
+        row, column = ((above | tied & (tied.cumsum(dim=1) <= room)) & ~is_self).nonzero().T
+        found.append(torch.stack([block[row], targets[column]]))
+    return torch.cat(found, dim=1)
+
+
+def nearest_graph(x: Tensor, count: int) -> Graph:
+    """Links each row to its nearest others by cosine, both ways. The links carry no gradient."""
+    nodes = torch.arange(len(x))
+    edges = nearest(unit_rows(x), nodes, nodes, count)
+    keys = torch.cat([edges[0] * len(x) + edges[1], edges[1] * len(x) + edges[0]]).unique()
+    return Graph(x, torch.stack([keys % len(x), keys // len(x)]))
+
+
+def _pick(rows: Any, nodes: Tensor) -> Any:
+    return rows[nodes] if isinstance(rows, Tensor) else rows[nodes.numpy(force=True)]

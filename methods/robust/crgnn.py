@@ -1,0 +1,107 @@
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import mse_loss, threshold
+
+from fedbench import Client, Graph, Method, Model, ModelFactory, Output, param
+
+from .._shared.augment import random_nodes, random_view
+from .._shared.contrast import LOWEST_TAU, kernel_totals, projection_head
+from .._shared.embeddings import cosines, unit
+from .._shared.losses import mean, node_losses
+from .._shared.pairs import Pairs
+
+ALL_PAIRS_UP_TO, ANCHORS = 2048, 1024
+
+
+class CRModel(Model):
+    def __init__(self, backbone: ModelFactory) -> None:
+        super().__init__()
+        self.encoder = backbone(outputs=backbone.hidden)
+        self.projection = projection_head(backbone.hidden)
+        self.classifier = nn.Linear(backbone.hidden, backbone.classes)
+
+    def forward(self, graph: Graph) -> Output:
+        h = self.encoder(graph).logits
+        return Output(self.classifier(h), h)
+
+
+def neighbour_contrast(
+    links: Pairs, u: Tensor, v: Tensor, tau: float, anchors: Tensor | None = None
+) -> Tensor:
+    """L_con: a node's positives are its other view and both views of its neighbours."""
+    own = ((u * v).sum(dim=1) / tau).exp()
+    degree = links.sum_by_target(torch.ones(len(links)))
+    sums = [
+        links.sum_by_target(links.dots(a / tau, a).exp() + links.dots(a / tau, b).exp())
+        for a, b in ((u, v), (v, u))
+    ]
+    positives = (own + torch.stack(sums)) / (2 * degree + 1)
+    if anchors is not None:
+        positives = positives[:, anchors]
+    return (kernel_totals(u, v, tau, anchors) / positives).log().mean()
+
+
+def consistency(u: Tensor, v: Tensor, p1: Tensor, p2: Tensor, least: float) -> Tensor:
+    """L_cs: projections should be as alike as predictions are, where those are clearly alike."""
+    return mse_loss(u @ v.T, threshold(cosines(p1.detach(), p2.detach()), least, 0, inplace=True))
+
+
+class CRClient(Client):
+    method: "CRGNN"
+    model: CRModel
+
+    def setup(self) -> None:
+        self.links = Pairs(self.graph.edges, self.graph.size)
+
+    def objective(self) -> Tensor:
+        method, size = self.method, self.graph.size
+        rates = method.drop_edges, method.drop_features
+        first, second = (
+            self.model(random_view(self.graph, self.rng, *rates, both_directions=True))
+            for _ in range(2)
+        )
+        z1, z2 = first.logits[self.labels.nodes], second.logits[self.labels.nodes]
+        agreed = z1.argmax(dim=1) == z2.argmax(dim=1)
+        losses = (node_losses(z1, self.labels.y) + node_losses(z2, self.labels.y)) / 2
+
+        u, v = (unit(self.model.projection(out.hidden)) for out in (first, second))
+        anchors = random_nodes(size, ANCHORS, self.rng) if size > ALL_PAIRS_UP_TO else None
+        rows = slice(None) if anchors is None else anchors
+        p1, p2 = first.logits[rows].softmax(dim=1), second.logits.softmax(dim=1)
+        contrast = neighbour_contrast(self.links, u, v, method.tau, anchors)
+        across = consistency(u[rows], v, p1, p2, method.alike)
+        self.log(contrast=contrast, consistency=across, share_agreed=agreed.float().mean())
+        return mean(losses[agreed]) + method.contrast * contrast + method.consistency * across
+
+
+class CRGNN(Method):
+    """Contrastive learning with neighbours as positives, and labels only where two views agree.
+
+    The loss is a cross-entropy on the training nodes whose two random views predict the same class,
+    plus a neighbour contrast, plus a consistency between projections and predictions.
+    """
+
+    citation = (
+        "Li, Li, Li, Qian and Wang. Contrastive Learning of Graphs under Label Noise. Neural "
+        "Networks 172, 106113, 2024."
+    )
+    marks = ("reconstruction",)
+    departures = (
+        "No code by the authors was found. The three parts are those of the abstract, but their "
+        "formulas are unverified, the consistency term most of all. The defaults are NoisyGL's.",
+        "A centralised method, used here under FedAvg. It is not CGNN, and does not relabel.",
+        "On a client of over 2,048 nodes, both pair terms use 1,024 random rows in each step.",
+    )
+    client = CRClient
+
+    contrast: float = param(
+        0.2, search=(0.1, 0.2, 0.5, 1.0), minimum=0, doc="weight of L_con (alpha)"
+    )
+    consistency: float = param(0.2, search=(0.0, 0.2), minimum=0, doc="weight of L_cs (beta)")
+    drop_edges: float = param(0.3, search=(0.1, 0.3), minimum=0, maximum=1, doc="in each view")
+    drop_features: float = param(0.3, search=(0.1, 0.3), minimum=0, maximum=1, doc="in each view")
+    tau: float = param(0.5, minimum=LOWEST_TAU, doc="temperature of the contrast")
+    alike: float = param(0.8, minimum=0, maximum=1, doc="cosine above which predictions count")
+
+    def build(self, backbone: ModelFactory) -> Model:
+        return CRModel(backbone)

@@ -1,0 +1,169 @@
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from fedbench import Client, Method, Output, Peer, Server, floor_share, param, squared_distance
+
+from .._shared.groups import guarded, high_group
+from .._shared.losses import node_losses, smallest
+
+FEWEST_NODES, BLOCK = 6, 512
+
+
+def intrinsic_dimensions(points: Tensor, neighbours: int) -> Tensor:
+    """The LID of each distinct point, where its nearest distances differ enough to give one."""
+    points = points.double().unique(dim=0)  # nodes with one neighbourhood get one prediction
+    k = min(neighbours, len(points) - 1)
+    blocks = (
+        torch.cdist(block, points, compute_mode="donot_use_mm_for_euclid_dist")
+        for block in points.split(BLOCK)
+    )
+    nearest = torch.cat([each.topk(k + 1, largest=False).values[:, 1:] for each in blocks])
+    log_sums = (nearest / nearest[:, -1:]).log().sum(dim=1)
+    return -k / log_sums[log_sums <= -1e-6]
+
+
+class CorrClient(Client):
+    method: "FedCorr"
+
+    def setup(self) -> None:
+        self.y = self.labels.y.clone()
+        self.noise_level = 0.0
+
+    def training_nodes(self) -> int:
+        return len(self.labels)
+
+    def loss(self, out: Output) -> Tensor:
+        logits = out.logits[self.labels.nodes]
+        if self.method.mixup:
+            share, other = self.rng.beta(1, 1), torch.tensor(self.rng.permutation(len(logits)))
+            mixed = share * logits + (1 - share) * logits[other]
+            loss = share * cross_entropy(mixed, self.y)
+            loss = loss + (1 - share) * cross_entropy(mixed, self.y[other])
+        else:
+            loss = cross_entropy(logits, self.y)
+        if self.noise_level and self.clock.round < self.clock.rounds_in(self.method.sweeps):
+            pull = self.method.pull * self.noise_level
+            loss = loss + pull * squared_distance(self.model, self.received)
+        return loss
+
+    def examine(self, neighbours: int) -> float | None:
+        """Stores each node's loss under the trained model, and returns the mean LID."""
+        logits = self.infer().logits[self.labels.nodes]
+        self.losses = node_losses(logits, self.y)
+        if len(logits) < FEWEST_NODES or not logits.isfinite().all():
+            return None
+        dimensions = intrinsic_dimensions(logits.softmax(dim=1), neighbours)
+        return float(dimensions.mean()) if len(dimensions) else None
+
+    def correct(self, is_noisy: bool) -> float:
+        """Returns the estimated noise level (mu_k)."""
+        self.noise_level = float(high_group(self.losses).double().mean()) if is_noisy else 0.0
+        if is_noisy:
+            count = floor_share(self.method.relabel * self.noise_level, len(self.y))
+            self.relabel(smallest(-self.losses, count))
+        return self.noise_level
+
+    def relabel(self, among: Tensor | None = None) -> None:
+        """Takes the received model's word wherever it is confident."""
+        bar = self.method.confidence
+        if bar is None:
+            bar = 0.9 if self.labels.classes == 2 else 0.5
+        confidence, guesses = self.infer().logits[self.labels.nodes].softmax(dim=1).max(dim=1)
+        edits = (confidence > bar) & (guesses != self.y) & (True if among is None else among)
+        self.log(edits_per_class=torch.bincount(self.y[edits], minlength=self.labels.classes))
+        self.y = torch.where(edits, guesses, self.y)
+        self.flag(self.y != self.labels.y)
+
+
+class CorrServer(Server):
+    method: "FedCorr"
+
+    def setup(self) -> None:
+        sizes = [peer.call(CorrClient.training_nodes) for peer in self.peers]
+        self.neighbours = min(
+            [self.method.neighbours, *(n - 1 for n in sizes if n >= FEWEST_NODES)]
+        )
+        self.dimensions: dict[Peer, list[float]] = defaultdict(list)
+        self.noise_levels: dict[Peer, float] = {}
+        self.noisy: list[Peer] = []
+
+    def round(self, peers: Sequence[Peer]) -> None:
+        second = self.clock.rounds_in(self.method.sweeps)
+        third = second + self.clock.rounds_in(self.method.finetuning)
+        if self.clock.round < second:
+            self.sweep(peers)
+        elif self.clock.round < third:
+            clean = [peer for peer in peers if self.noise_levels.get(peer, 0) <= self.method.clean]
+            self.log(clean_clients=len(clean))
+            super().round(clean or peers)
+        else:
+            for peer in self.noisy if self.clock.round == third else ():
+                peer.call(Client.receive, self.weights)
+                peer.call(CorrClient.relabel)
+            super().round(peers)
+
+    def sweep(self, peers: Sequence[Peer]) -> None:
+        for peer in (peers[index] for index in self.rng.permutation(len(peers))):
+            self.weights = self.train(peer)
+            if (dimension := peer.call(CorrClient.examine, self.neighbours)) is not None:
+                self.dimensions[peer].append(dimension)
+        scored = [peer for peer in self.peers if peer in self.dimensions]
+        scores = torch.tensor([fmean(self.dimensions[peer]) for peer in scored])
+        high = guarded(high_group(scores), scores) if self.method.guard else high_group(scores)
+        self.noisy = [peer for peer, is_high in zip(scored, high, strict=True) if is_high]
+        self.flag(self.noisy)
+        for peer in scored:
+            if peer in self.noisy:
+                peer.call(Client.receive, self.weights)
+            self.noise_levels[peer] = peer.call(CorrClient.correct, peer in self.noisy)
+
+
+class FedCorr(Method):
+    """Finds noisy clients by the intrinsic dimension (LID) of their predictions, and relabels.
+
+    Stage 1: clients train one after another; those of high LID estimate their noise level, are
+    pulled towards the global model by it, and relabel their worst nodes. Stage 2: FedAvg among the
+    clean clients, whose model then relabels the noisy ones. Stage 3: FedAvg among all. Edited
+    labels count as flagged nodes.
+    """
+
+    citation = (
+        "Xu, Chen, Quek and Chong. FedCorr: Multi-Stage Federated Learning for Label Noise "
+        "Correction. CVPR 2022."
+    )
+    departures = (
+        "One sweep counts as one round, and the stages take 5%, 50% and 45% of the rounds.",
+        "Mixup acts on logits, since mixed input rows would corrupt their neighbours' messages.",
+        "The pull is a squared distance and acts at every step, and losses are true "
+        "cross-entropies. In the authors' code a full batch never meets the pull.",
+        "All clients use the same number of neighbours for the LID; those with under 6 training "
+        "nodes are never flagged. LIDs are averaged over sweeps rather than summed, so that "
+        "missing a sweep does not make a client look clean.",
+        "It assumes that some clients are clean, and splits equally noisy ones all the same. "
+        "guard=true, which is not from the paper, asks for a gap of 20% between the groups.",
+    )
+    client = CorrClient
+    server = CorrServer
+
+    sweeps: float = param(
+        0.05, search=(0.05, 0.1, 0.2), minimum=0, maximum=1, doc="share of rounds in stage 1"
+    )
+    finetuning: float = param(0.5, minimum=0, maximum=1, doc="share of rounds in stage 2")
+    confidence: float | None = param(
+        None,
+        search=(0.5, 0.7, 0.9),
+        minimum=0,
+        maximum=1,
+        doc="needed to relabel (theta); by default 0.5, or 0.9 with two classes",
+    )
+    pull: float = param(5.0, search=(0.0, 0.5, 5.0), minimum=0, doc="in stage 1 (beta)")
+    relabel: float = param(0.5, minimum=0, maximum=1, doc="share of the estimated noise, per sweep")
+    clean: float = param(0.1, minimum=0, maximum=1, doc="highest noise level in stage 2 (kappa)")
+    neighbours: int = param(20, minimum=2, doc="for the LID, at most (k)")
+    mixup: bool = param(True, doc="in all three stages")
+    guard: bool = param(False, doc="flag nobody unless the groups differ clearly")

@@ -1,0 +1,141 @@
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import nll_loss
+
+from fedbench import Client, Method, Output, Peer, Server, Weights, param
+
+from .._shared.groups import guarded, high_group
+from .._shared.losses import kl, node_losses
+
+TEMPERATURE, RAMP, MIXTURE_SEEDS = 0.8, 0.39, range(9)
+
+
+class NoRoClient(Client):
+    method: "FedNoRo"
+
+    def setup(self) -> None:
+        self.is_noisy = False
+        # An absent class has a prior of 0, so it takes no part in training.
+        self.present, self.y, counts = self.labels.y.unique(return_inverse=True, return_counts=True)
+        self.log_prior = (counts / counts.sum()).log()
+
+    def class_losses(self) -> Tensor:
+        """The mean loss of each observed class; NaN for an absent one."""
+        losses = node_losses(self.infer().logits[self.labels.nodes], self.labels.y)
+        totals = losses.new_zeros(self.labels.classes).index_add(0, self.labels.y, losses)
+        return totals / self.labels.counts()
+
+    def receive_flag(self, is_noisy: bool) -> None:
+        self.is_noisy = is_noisy
+
+    def train(self) -> None:
+        if self.is_noisy:
+            self.teacher = self.infer().logits[self.labels.nodes]
+        super().train()
+
+    def teacher_weight(self) -> float:
+        since = self.clock.round - self.clock.rounds_in(self.method.warmup)
+        ramp = min(1, max(0, since / (RAMP * self.clock.rounds)))
+        return self.method.teacher * math.exp(-5 * (1 - ramp) ** 2)
+
+    def loss(self, out: Output) -> Tensor:
+        logits = out.logits[self.labels.nodes][:, self.present]
+        adjusted = (logits + self.log_prior).log_softmax(dim=1)
+        supervised = nll_loss(adjusted, self.y)
+        if not self.is_noisy:
+            return supervised
+        taught = (self.teacher / TEMPERATURE).log_softmax(dim=1)[:, self.present]
+        distillation, weight = kl(taught, adjusted).mean(), self.teacher_weight()
+        self.log(distillation=distillation, teacher_weight=weight)
+        return weight * distillation + (1 - weight) * supervised
+
+
+def filled(losses: Tensor) -> Tensor:
+    """A missing cell takes its column's smallest value, or 0 if nobody has the class."""
+    least = losses.nan_to_num(nan=math.inf).amin(dim=0).nan_to_num(posinf=0)
+    return torch.where(losses.isnan(), least, losses)
+
+
+def rescaled(losses: Tensor) -> Tensor:
+    """Each column from 0 to 1; a constant one is 0."""
+    low, high = losses.aminmax(dim=0)
+    return torch.where(high > low, (losses - low) / (high - low), 0)
+
+
+def distance(a: Weights, b: Weights) -> float:
+    return sum(float(torch.dist(a[name], b[name])) for name in a)
+
+
+class NoRoServer(Server):
+    method: "FedNoRo"
+
+    def setup(self) -> None:
+        self.noisy: set[Peer] = set()
+
+    def round(self, peers: Sequence[Peer]) -> None:
+        if self.clock.round == self.clock.rounds_in(self.method.warmup):
+            self.detect([peer for peer in self.peers if peer.weight])
+        super().round(peers)
+
+    def detect(self, peers: Sequence[Peer]) -> None:
+        for peer in peers:
+            peer.call(Client.receive, self.weights)
+        losses = torch.stack([peer.call(NoRoClient.class_losses) for peer in peers])
+        points = rescaled(filled(losses))
+        splits = Counter(tuple(high_group(points, seed, 1e-3).tolist()) for seed in MIXTURE_SEEDS)
+        high = torch.tensor(splits.most_common(1)[0][0])
+        if self.method.guard:
+            high = guarded(high, filled(losses))
+        self.noisy = {peer for peer, is_high in zip(peers, high, strict=True) if is_high}
+        for peer in peers:
+            peer.call(NoRoClient.receive_flag, peer in self.noisy)
+        self.flag(self.noisy)
+        self.log(filled_cells=losses.isnan().sum())
+
+    def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
+        self.weights = Weights.mean(uploads.values(), self.shares(uploads))
+
+    def shares(self, uploads: Mapping[Peer, Weights]) -> list[float]:
+        """A noisy client counts less the further it is from the nearest clean one."""
+        clean = [upload for peer, upload in uploads.items() if peer not in self.noisy]
+        gaps = {
+            peer: min((distance(uploads[peer], other) for other in clean), default=0)
+            for peer in self.noisy & uploads.keys()
+        }
+        widest = max(gaps.values(), default=0) or 1
+        return [peer.weight * math.exp(-gaps.get(peer, 0) / widest) for peer in uploads]
+
+
+class FedNoRo(Method):
+    """Finds noisy clients by their per-class losses, then distils into them and trusts them less.
+
+    All clients train with logits adjusted by their own class prior. After a warm-up, a mixture
+    splits them once into clean and noisy. A noisy client then learns more and more from the global
+    model, and its weight in the average falls with its distance from the clean ones.
+    """
+
+    citation = (
+        "Wu, Yu, Jiang, Cheng and Yan. FedNoRo: Towards Noise-Robust Federated Learning by "
+        "Addressing Class Imbalance and Label Noise Heterogeneity. IJCAI 2023."
+    )
+    departures = (
+        "The optimiser's state lasts between rounds, as for every method here. The authors' code "
+        "makes a new one each round.",
+        "The mixture has diagonal covariances with 0.001 added, since full ones are singular for "
+        "so few clients.",
+        "It assumes that some clients are clean, and splits equally noisy ones all the same. "
+        "guard=true, which is not from the paper, asks for a gap of 20% between the groups.",
+        "All clients are asked for their losses, even under partial participation.",
+    )
+    client = NoRoClient
+    server = NoRoServer
+
+    warmup: float = param(0.1, search=(0.1, 0.2, 0.3), minimum=0, maximum=1, doc="share of rounds")
+    teacher: float = param(
+        0.8, search=(0.5, 0.8), minimum=0, maximum=1, doc="final weight of the teacher (w_max)"
+    )
+    guard: bool = param(False, doc="flag nobody unless the groups differ clearly")

@@ -1,0 +1,178 @@
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from fedbench import (
+    Client,
+    Graph,
+    Method,
+    Model,
+    ModelFactory,
+    Output,
+    Peer,
+    Server,
+    SparseMatrix,
+    Weights,
+    dropout,
+    param,
+)
+
+from .._shared.augment import random_nodes, random_view
+from .._shared.contrast import kernel_totals, projection_head
+from .._shared.embeddings import unit
+from .._shared.losses import entropy, kl, mean, node_losses
+
+TAU, MOST_NODES = 0.5, 4096
+
+
+class RGLModel(Model):
+    def __init__(self, backbone: ModelFactory) -> None:
+        super().__init__()
+        self.network, self.head = backbone(), projection_head(backbone.hidden)
+        self.dropout = backbone.backbone.dropout
+
+    def forward(self, graph: Graph) -> Output:
+        return self.network(graph)
+
+    def project(self, out: Output) -> Tensor:
+        return unit(self.head(dropout(out.hidden, self.dropout, self.training)))
+
+
+def within_class_bar(scores: Tensor, y: Tensor, spread: float) -> Tensor:
+    """Whether each score is at most its class's mean plus `spread` standard deviations."""
+    members = one_hot(y).to(scores.dtype)
+    counts = members.sum(dim=0)[y]
+    offsets = scores - (scores @ members)[y] / counts
+    deviation = ((offsets.square() @ members)[y] / (counts - 1).clamp(min=1)).sqrt()
+    return offsets <= spread * deviation + 1e-6
+
+
+def view_contrast(u: Tensor, v: Tensor) -> Tensor:
+    return (kernel_totals(u, v, TAU).log() - (u * v).sum(dim=1) / TAU).mean()
+
+
+def jensen_shannon(log_a: Tensor, log_b: Tensor) -> Tensor:
+    middle = torch.logaddexp(log_a, log_b) - math.log(2)
+    return (kl(log_a, middle) + kl(log_b, middle)) / 2
+
+
+class RGLClient(Client):
+    method: "FedRGL"
+    model: RGLModel
+
+    def setup(self) -> None:
+        self.clean: Tensor | None = None
+        nodes = self.labels.nodes.numpy()
+        links = self.graph.adjacency()[nodes][:, nodes].tolil()
+        links.setdiag(1)
+        self.spreading = SparseMatrix.from_scipy((links.tocsr() / links.sum(axis=0)).astype("f4"))
+
+    def train(self) -> None:
+        if self.clock.round >= self.clock.rounds_in(self.method.warmup):
+            own, spread = self.scores(self.infer().logits[self.labels.nodes])
+            self.clean = within_class_bar(own, self.labels.y, self.method.loss_bar)
+            self.clean &= within_class_bar(spread, self.labels.y, self.method.spread_bar)
+            self.flag(~self.clean)
+        super().train()
+
+    def scores(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """Each training node's loss, and its loss after spreading among training nodes."""
+        y = self.labels.y
+        agrees = (logits.argmax(dim=1) == y)[:, None]
+        rows = torch.where(agrees, one_hot(y, self.labels.classes), logits.softmax(dim=1))
+        for _ in range(self.method.steps):
+            rows = 0.6 * rows + 0.4 * (self.spreading @ rows)
+        return node_losses(logits, y), node_losses(rows, y)
+
+    def loss(self, out: Output) -> Tensor:
+        method, nodes = self.method, self.labels.nodes
+        if self.clean is None:
+            return super().loss(out) + self.pull(method.warmup_pull)
+        rates = method.drop_edges, method.drop_features
+        views = [self.model(random_view(self.graph, self.rng, *rates)) for _ in range(2)]
+        chosen = random_nodes(self.graph.size, MOST_NODES, self.rng)
+        contrast = view_contrast(*(self.model.project(view)[chosen] for view in views))
+        suspect = (each.logits[nodes[~self.clean]].log_softmax(dim=1) for each in (out, *views))
+        pseudo, agreement = self.suspect_terms(*suspect)
+        self.log(contrast=contrast, pseudo_label=pseudo, agreement=agreement)
+        supervised = mean(node_losses(out.logits[nodes], self.labels.y)[self.clean])
+        extra = method.contrast * contrast + method.pseudo * pseudo + method.agreement * agreement
+        return supervised + extra + self.pull(method.pull)
+
+    def suspect_terms(self, intact: Tensor, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+        """L_pl and L_js, from the suspect nodes' log-probabilities."""
+        confidence, guesses = ((first.exp() + second.exp()).detach() / 2).max(dim=1)
+        sure = confidence > self.method.confidence
+        pseudo = (node_losses(first, guesses) + node_losses(second, guesses)) / 2
+        agreement = jensen_shannon(first, intact) + jensen_shannon(second, intact)
+        return mean(pseudo[sure]), mean(agreement[sure])
+
+    def pull(self, strength: float) -> Tensor | float:
+        """An unsquared distance. As a norm of norms its gradient at 0 is 0, not NaN."""
+        gaps = [torch.dist(p, self.received[name]) for name, p in self.model.named_parameters()]
+        return strength * torch.stack(gaps).norm() if strength else 0.0
+
+    def uncertainty(self) -> float:
+        logits = self.infer().logits
+        logits = logits[self.unlabelled] if len(self.unlabelled) else logits
+        return float(entropy(logits.softmax(dim=1)).mean())
+
+
+class RGLServer(Server):
+    method: "FedRGL"
+
+    def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
+        if self.clock.round < self.clock.rounds_in(self.method.warmup):
+            super().aggregate(uploads)
+            return
+        trust = {peer: 1 / (peer.call(RGLClient.uncertainty) + 1e-9) for peer in uploads}
+        self.weights = Weights.mean(uploads.values(), trust.values())
+        whole = sum(trust.values())
+        self.log(shares=[trust.get(peer, 0) / whole for peer in self.peers])
+
+
+class FedRGL(Method):
+    """Filters labels by two losses, pseudo-labels the suspects, and weighs clients by certainty.
+
+    After a warm-up, a node is clean if both its loss and its loss after label spreading are
+    ordinary for its class. Clean nodes give a cross-entropy. Suspects get a pseudo-label where two
+    random views are confident, and all nodes join a contrast between those views. The server weighs
+    a client by the inverse entropy of its predictions on unlabelled nodes.
+    """
+
+    citation = (
+        "Li, Qian, Li, Tan, Gan, Wang and Li. FedRGL: Robust Federated Graph Learning for Label "
+        "Noise. arXiv 2411.18905."
+    )
+    departures = (
+        "It follows the authors' code, with their settings for Cora on every graph.",
+        "The pull towards the global model is in that code but not in the abstract. "
+        "pull=0:warmup_pull=0 removes it.",
+        "A score equal to its bar is clean; otherwise a class of one node is always suspect.",
+        "The agreement term is a true Jensen-Shannon divergence, which the authors' code is not.",
+        "The projection head draws a dropout mask of its own. On a client of over 4,096 nodes, the "
+        "contrast uses 4,096 random ones in each step.",
+    )
+    client = RGLClient
+    server = RGLServer
+
+    loss_bar: float = param(0.5, search=(0.5, 1.0, 1.5), doc="in standard deviations (phi_1)")
+    spread_bar: float = param(0.5, search=(0.5, 1.0, 1.5), doc="in standard deviations (phi_2)")
+    warmup_pull: float = param(1.5, search=(0.0, 0.5, 1.5), minimum=0, doc="in warm-up (mu_1)")
+    pull: float = param(1.5, search=(0.0, 0.5, 1.5), minimum=0, doc="after warm-up (mu_2)")
+    confidence: float = param(
+        0.8, search=(0.5, 0.8, 0.95), minimum=0, maximum=1, doc="for a pseudo-label (gamma)"
+    )
+    contrast: float = param(1.0, search=(0.2, 1.0), minimum=0, doc="weight of L_con")
+    pseudo: float = param(0.3, minimum=0, doc="weight of L_pl")
+    agreement: float = param(0.4, minimum=0, doc="weight of L_js")
+    steps: int = param(15, minimum=0, doc="of label spreading (T)")
+    drop_edges: float = param(0.5, minimum=0, maximum=1, doc="in each view")
+    drop_features: float = param(0.6, minimum=0, maximum=1, doc="in each view")
+    warmup: float = param(0.1, minimum=0, maximum=1, doc="share of rounds")
+
+    def build(self, backbone: ModelFactory) -> Model:
+        return RGLModel(backbone)

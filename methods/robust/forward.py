@@ -1,0 +1,78 @@
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from fedbench import Client, Method, Oracle, Output, param
+
+
+def corrected_loss(logits: Tensor, y: Tensor, matrix: Tensor) -> Tensor:
+    return -(logits.softmax(dim=1) * matrix.T[y]).sum(dim=1).clamp(min=1e-8).log().mean()
+
+
+def estimate_matrix(probabilities: Tensor, percentile: float) -> Tensor:
+    """Row c is the prediction for c's anchor, or the identity's if that predicts another class."""
+    scores = probabilities
+    if percentile < 100:
+        bar = probabilities.quantile(percentile / 100, dim=0, interpolation="higher")
+        scores = probabilities.masked_fill(probabilities >= bar, -1)
+    anchors = probabilities[scores.argmax(dim=0)]
+    is_own = anchors.argmax(dim=1) == torch.arange(len(anchors))
+    return torch.where(is_own[:, None], anchors, torch.eye(len(anchors)))
+
+
+class ForwardClient(Client):
+    method: "Forward"
+
+    def setup(self) -> None:
+        self.matrix = self.true_noise.matrix if self.method.matrix == "oracle" else None
+
+    def train(self) -> None:
+        if self.matrix is None and self.clock.round >= self.clock.rounds_in(self.method.warmup):
+            self.matrix = estimate_matrix(
+                self.infer().logits.softmax(dim=1), self.method.percentile
+            )
+            self.log(estimated_noise=1 - self.matrix.diagonal().mean())
+        super().train()
+
+    def loss(self, out: Output) -> Tensor:
+        if self.matrix is None:
+            return super().loss(out)
+        return corrected_loss(out.logits[self.labels.nodes], self.labels.y, self.matrix)
+
+
+class Forward(Method):
+    """Passes predictions through a noise matrix before comparing them with the labels.
+
+    The loss is -ln(sum_c p[c] T[c, y]), and p alone predicts. Row c of T is estimated as the
+    model's prediction for an anchor: a node that it is nearly surest belongs to class c.
+    """
+
+    citation = (
+        "Patrini, Rozza, Menon, Nock and Qu. Making Deep Neural Networks Robust to Label Noise: a "
+        "Loss Correction Approach. CVPR 2017."
+    )
+    departures = (
+        "Training goes on from the warm-up's weights; the paper starts a new model.",
+        "Each client estimates a private matrix from the global model, which reflects the average "
+        "noise rather than its own. An overconfident model gives nearly the identity.",
+        "A class whose anchor is predicted as another class keeps the identity's row.",
+    )
+    client = ForwardClient
+
+    warmup: float = param(
+        0.2, search=(0.1, 0.2, 0.3), minimum=0, maximum=1, doc="share of rounds; 1 is FedAvg"
+    )
+    percentile: float = param(
+        97.0,
+        search=(90.0, 97.0, 100.0),
+        minimum=0,
+        maximum=100,
+        doc="of p[c], just above an anchor",
+    )
+    matrix: Literal["estimated", "oracle"] = param(
+        "estimated", doc="oracle uses the client's true matrix from the start"
+    )
+
+    def oracles(self) -> set[Oracle]:
+        return {Oracle.TRUE_NOISE} if self.matrix == "oracle" else set()

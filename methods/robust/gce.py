@@ -1,0 +1,37 @@
+import torch
+from torch import Tensor
+
+from fedbench import Client, Method, Output, param
+
+from .._shared.losses import node_losses
+
+
+class GCEClient(Client):
+    method: "GCE"
+
+    def loss(self, out: Output) -> Tensor:
+        q, losses = self.method.q, node_losses(out.logits[self.labels.nodes], self.labels.y)
+        self.log(cross_entropy=losses.mean())
+        return (-torch.expm1(-q * losses) / q if q else losses).mean()
+
+
+class GCE(Method):
+    """Generalised cross-entropy, which gives unlikely labels less weight.
+
+    The loss is (1 - p[y]^q) / q. Its gradient is the cross-entropy's times p[y]^q.
+    """
+
+    citation = (
+        "Zhang and Sabuncu. Generalized Cross Entropy Loss for Training Deep Neural Networks with "
+        "Noisy Labels. NeurIPS 2018."
+    )
+    departures = ("A centralised loss, used here under FedAvg. The truncated variant is left out.",)
+    client = GCEClient
+
+    q: float = param(
+        0.7,
+        search=(0.3, 0.5, 0.7, 0.9),
+        minimum=0,
+        maximum=1,
+        doc="0 is the cross-entropy, and 1 the absolute error",
+    )

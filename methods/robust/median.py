@@ -1,0 +1,28 @@
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from fedbench import Method, Peer
+
+from .._shared.aggregators import RobustServer, trimmed_mean
+
+
+class MedianServer(RobustServer):
+    def combine(self, uploads: Tensor, peers: Sequence[Peer]) -> Tensor:
+        # torch.median takes the lower middle value, which would bias every weight downwards.
+        return trimmed_mean(uploads, cut=len(uploads))
+
+
+class Median(Method):
+    """Takes the median of the clients' values in each coordinate.
+
+    It guards against a minority of outliers, so expect no gain when all clients are equally noisy.
+    A feature that only a minority of clients see gets no update from the data.
+    """
+
+    citation = (
+        "Yin, Chen, Ramchandran and Bartlett. Byzantine-Robust Distributed Learning: Towards "
+        "Optimal Statistical Rates. ICML 2018."
+    )
+    departures = ("It is applied to weights after several local steps, not to single gradients.",)
+    server = MedianServer

@@ -1,0 +1,111 @@
+from dataclasses import dataclass
+from typing import cast
+
+import torch
+from torch import Tensor
+
+from fedbench import Ability, Client, Method, Model, ModelFactory, param
+
+from .._shared.links import Candidates, Reconstruction
+from .._shared.losses import mean, node_losses
+from .._shared.neighbours import nearest, unit_rows
+
+
+class NRModel(Model):
+    def __init__(self, backbone: ModelFactory) -> None:
+        super().__init__()
+        self.classifier, self.miner = backbone(), backbone()
+        self.encoder = backbone(outputs=backbone.hidden, dropout=0)
+
+
+@dataclass(frozen=True)
+class Mined:
+    """Unlabelled nodes that the miner is sure of (P), and the classifier's candidate edges."""
+
+    nodes: Tensor
+    soft_labels: Tensor
+    candidates: Candidates
+
+
+class NRClient(Client):
+    method: "NRGNN"
+    model: NRModel
+
+    def setup(self) -> None:
+        everyone = torch.arange(self.graph.size)
+        edges = nearest(
+            unit_rows(self.graph.x), everyone, self.labels.nodes, self.method.candidates
+        )
+        self.to_labelled = Candidates(self.graph, torch.cat([edges, edges.flip(0)], dim=1))
+        self.reconstruction = Reconstruction(self.graph, self.method.negatives)
+
+    @torch.no_grad()
+    def mine(self, model: NRModel) -> Mined:
+        h = model.encoder(self.graph).logits
+        graph, _ = self.to_labelled.weighed(h, self.method.link)
+        probabilities = model.miner(graph).logits.softmax(dim=1)
+        nodes = self.unlabelled[probabilities[self.unlabelled].amax(dim=1) > self.method.confidence]
+        to_mined = nearest(h, self.unlabelled, nodes, self.method.candidates)
+        edges = torch.cat([self.to_labelled.pairs.edges, to_mined], dim=1)
+        return Mined(nodes, probabilities[nodes], Candidates(self.graph, edges))
+
+    def train(self) -> None:
+        self.mined = self.mine(self.model.eval())
+        super().train()
+        del self.mined  # with its edges, the largest thing that a client holds
+
+    def objective(self) -> Tensor:
+        method, mined, h = self.method, self.mined, self.model.encoder(self.graph).logits
+        graph, weights = mined.candidates.weighed(h, method.link)
+        out = self.model.classifier(graph)
+        mining = self.loss(self.model.miner(self.to_labelled.weighed(h, method.link)[0]))
+        pseudo = mean(node_losses(out.logits[mined.nodes], mined.soft_labels))
+        rebuilt = self.reconstruction(h, self.rng)
+        added = weights[self.graph.edges.shape[1] :].count_nonzero()
+        self.log(edges_added=added, pseudo_labels=len(mined.nodes), reconstruction=rebuilt)
+        return self.loss(out) + mining + method.reconstruction * rebuilt + method.pseudo * pseudo
+
+    def predict(self, model: Model) -> Tensor:
+        model = cast(NRModel, model)
+        h = model.encoder(self.graph).logits
+        graph, _ = self.mine(model).candidates.weighed(h, self.method.link)
+        return model.classifier(graph).logits
+
+
+class NRGNN(Method):
+    """Links nodes to similar labelled ones, and mines pseudo-labels to have more of those.
+
+    An encoder weighs candidate edges. A miner runs on the graph with links to training nodes, and
+    its confident predictions become pseudo-labels. The classifier learns from both kinds of label,
+    on a graph that also has links to the pseudo-labelled nodes.
+    """
+
+    citation = (
+        "Dai, Aggarwal and Wang. NRGNN: Learning a Label Noise-Resistant Graph Neural Network on "
+        "Sparsely and Noisily Labeled Graphs. KDD 2021."
+    )
+    departures = (
+        "A centralised method, used here under FedAvg with the shared backbone and optimiser.",
+        "Pseudo-labels come from the global miner at the start of each round. The authors' code "
+        "refreshes them when accuracy on clean validation labels improves.",
+        "An unlabelled node links only to the pseudo-labelled nodes that the encoder rates "
+        "highest, since all such links grow quadratically.",
+    )
+    client = NRClient
+
+    reconstruction: float = param(
+        0.03, search=(0.03, 0.3, 3.0), minimum=0, doc="weight of L_rec (alpha)"
+    )
+    confidence: float = param(
+        0.8, search=(0.7, 0.8, 0.9), minimum=0, maximum=1, doc="for a pseudo-label (p_u)"
+    )
+    candidates: int = param(50, search=(10, 50), minimum=0, doc="edges for each node (n_p)")
+    pseudo: float = param(1.0, minimum=0, doc="weight of the pseudo-labels (beta)")
+    link: float = param(0.1, minimum=0, doc="least weight of a candidate (t_small)")
+    negatives: int = param(50, minimum=0, doc="non-edges drawn at each node")
+
+    def build(self, backbone: ModelFactory) -> Model:
+        return NRModel(backbone)
+
+    def needs(self) -> set[Ability]:
+        return {Ability.EDGE_WEIGHTS}

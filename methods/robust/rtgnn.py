@@ -1,0 +1,146 @@
+import math
+from typing import cast
+
+import torch
+from torch import Tensor
+
+from fedbench import Ability, Client, Method, Model, ModelFactory, floor_share, param
+
+from .._shared.embeddings import unit
+from .._shared.links import Candidates, Reconstruction
+from .._shared.losses import kl, mean, node_losses, smallest
+from .._shared.neighbours import nearest, unit_rows
+
+
+class RTModel(Model):
+    def __init__(self, backbone: ModelFactory) -> None:
+        super().__init__()
+        self.first, self.second = backbone(), backbone()
+        self.encoder = backbone(outputs=backbone.hidden, dropout=0)
+
+
+def both_losses(peers: Tensor, y: Tensor) -> Tensor:
+    """For each node, the sum of the two peers' cross-entropies."""
+    return node_losses(peers[0], y) + node_losses(peers[1], y)
+
+
+def verdicts(peers: Tensor) -> tuple[Tensor, Tensor]:
+    """The first peer's classes, and the product of top probabilities: 0 where peers differ."""
+    top, classes = peers.detach().max(dim=2)
+    return classes[0], top.sum(dim=0).exp() * (classes[0] == classes[1])
+
+
+def disagreement(peers: Tensor) -> Tensor:
+    return mean(kl(peers[0], peers[1]) + kl(peers[1], peers[0]))
+
+
+class RTClient(Client):
+    """`peers` are always both networks' log-probabilities: 2 by nodes by classes."""
+
+    method: "RTGNN"
+    model: RTModel
+
+    def setup(self) -> None:
+        rows, count = unit_rows(self.graph.x), self.method.candidates
+        outward = nearest(rows, self.labels.nodes, self.unlabelled, count)
+        inward = nearest(rows, self.unlabelled, self.labels.nodes, count)
+        self.candidates = Candidates(self.graph, torch.cat([outward, inward], dim=1))
+        self.reconstruction = Reconstruction(self.graph, self.method.negatives)
+        edges = torch.cat([self.graph.edges, self.candidates.pairs.edges], dim=1)
+        self.into_training = torch.isin(edges[1], self.labels.nodes).nonzero().flatten()
+        self.incoming = edges[:, self.into_training]
+
+    def run(self, model: RTModel) -> tuple[Tensor, Tensor, Tensor]:
+        """The encoder's embeddings, the edge weights that they give, and the peers on those."""
+        h = unit(model.encoder(self.graph).logits)
+        graph, weights = self.candidates.weighed(h, self.method.link)
+        logits = torch.stack([model.first(graph).logits, model.second(graph).logits])
+        return h, weights, logits.log_softmax(dim=2)
+
+    def objective(self) -> Tensor:
+        method, (h, weights, peers) = self.method, self.run(self.model)
+        training, others = peers[:, self.labels.nodes], peers[:, self.unlabelled]
+        guesses, certainty = verdicts(others)
+        sure = certainty > method.confidence**2
+        pseudo = mean(both_losses(others[:, sure], guesses[sure]))
+        between = disagreement(others[:, sure])
+        if self.clock.elapsed:
+            between = between + disagreement(training)
+        within = self.neighbour_divergence(peers, weights.detach())
+        rebuilt = self.reconstruction(h, self.rng)
+        added = weights[self.graph.edges.shape[1] :].count_nonzero()
+        self.log(edges_added=added, pseudo_labels=sure.sum(), reconstruction=rebuilt)
+        labelled = self.governed_loss(training, self.clock.progress)
+        return (
+            labelled
+            + pseudo
+            + method.reconstruction * rebuilt
+            + method.consistency * (between + within)
+        )
+
+    def governed_loss(self, peers: Tensor, progress: float) -> Tensor:
+        """L_lab: small losses count fully, sure contradictions are corrected, the rest damped."""
+        y = self.labels.y
+        losses = both_losses(peers, y)
+        share = max(1 - progress / 2, int((losses < losses.mean()).sum()) / len(y))
+        clean = smallest(losses, floor_share(share, len(y)))
+        guesses, certainty = verdicts(peers)
+        bar = 1 - (1 - 1 / self.labels.classes) * progress
+        corrected = ~clean & (guesses != y) & (certainty > bar)
+        self.flag(~clean)
+        self.log(corrected=corrected.sum())
+        correction = certainty ** ((1 - progress) / 2) * both_losses(peers, guesses)
+        rest = torch.where(corrected, correction, self.method.damping * losses)
+        return torch.where(clean, losses, rest).mean()
+
+    def neighbour_divergence(self, peers: Tensor, weights: Tensor) -> Tensor:
+        """L_intra: each training node should predict what its weighted neighbours do."""
+        (source, target), weights = self.incoming, weights[self.into_training]
+        totals = weights.new_zeros(self.graph.size).index_add(0, target, weights)
+        divergences = kl(peers.detach().index_select(1, source), peers.index_select(1, target))
+        return (divergences * weights / totals[target].clamp(min=1e-12)).sum() / len(self.labels)
+
+    def predict(self, model: Model) -> Tensor:
+        return self.run(cast(RTModel, model))[2].logsumexp(dim=0) - math.log(2)
+
+
+class RTGNN(Method):
+    """Two peer networks sort labels into clean, corrected and doubtful, using learnt links.
+
+    An encoder weighs candidate edges between labelled and unlabelled nodes with similar features.
+    The peers also learn from their confident agreements on unlabelled nodes, and are kept close to
+    each other and to their neighbours. Nodes outside the clean set count as flagged.
+    """
+
+    citation = (
+        "Qian, Ying, Hu, Zhou, Chen, Chen and Wu. Robust Training of Graph Neural Networks via "
+        "Noise Governance. WSDM 2023."
+    )
+    departures = (
+        "A centralised method, used here under FedAvg with the shared backbone and optimiser.",
+        "It takes 10 candidates and negatives a node instead of 100, which would swamp a client.",
+        "The bar for a correction uses the number of classes, where the authors' code has the "
+        "number of training nodes, and a correction's weight carries no gradient.",
+        "Each edge's divergence is weighted, and existing edges are no candidates. The authors' "
+        "code means to do both.",
+        "The peers' probabilities are averaged to predict; the authors average their accuracies.",
+    )
+    client = RTClient
+
+    candidates: int = param(10, search=(0, 10, 25), minimum=0, doc="edges for each node (K)")
+    link: float = param(0.05, search=(0.05, 0.5), minimum=0, doc="least weight of one (tau)")
+    reconstruction: float = param(
+        1.0, search=(0.03, 0.3, 1.0), minimum=0, doc="weight of L_rec (alpha)"
+    )
+    confidence: float = param(
+        0.95, search=(0.8, 0.95), minimum=0, maximum=1, doc="for a pseudo-label"
+    )
+    damping: float = param(0.1, minimum=0, doc="weight of doubtful labels (gamma)")
+    consistency: float = param(0.1, minimum=0, doc="weight of both divergences (lambda)")
+    negatives: int = param(10, minimum=0, doc="non-edges drawn at each node")
+
+    def build(self, backbone: ModelFactory) -> Model:
+        return RTModel(backbone)
+
+    def needs(self) -> set[Ability]:
+        return {Ability.EDGE_WEIGHTS}

@@ -1,0 +1,36 @@
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from fedbench import Method, Peer, floor_share, param
+
+from .._shared.aggregators import RobustServer, trimmed_mean
+
+
+class TrimmingServer(RobustServer):
+    method: "TrimmedMean"
+
+    def combine(self, uploads: Tensor, peers: Sequence[Peer]) -> Tensor:
+        return trimmed_mean(uploads, floor_share(self.method.trim, len(uploads)))
+
+
+class TrimmedMean(Method):
+    """Averages each coordinate without its largest and smallest values.
+
+    Client sizes play no part, so a trim of 0 is the unweighted mean.
+    """
+
+    citation = (
+        "Yin, Chen, Ramchandran and Bartlett. Byzantine-Robust Distributed Learning: Towards "
+        "Optimal Statistical Rates. ICML 2018."
+    )
+    departures = ("It is applied to weights after several local steps, not to single gradients.",)
+    server = TrimmingServer
+
+    trim: float = param(
+        0.2,
+        search=(0.1, 0.2, 0.3, 0.4),
+        minimum=0,
+        maximum=0.5,
+        doc="share cut from each end (beta), rounded down; 0.5 is the median",
+    )

@@ -1,0 +1,60 @@
+from collections.abc import Mapping
+
+from fedbench import Client, Method, Peer, Server, Weights, param
+
+
+class DynClient(Client):
+    method: "FedDyn"
+
+    def setup(self) -> None:
+        self.drift = self.received.zeros()
+
+    def train(self) -> None:
+        self.centre = self.received - self.drift
+        super().train()
+        self.drift += Weights.of(self.model) - self.received
+
+    def adjust_gradients(self) -> None:
+        pull = self.method.strength * (Weights.of(self.model) - self.centre)
+        pull.add_to_gradients(self.model)
+
+
+class DynServer(Server):
+    def setup(self) -> None:
+        self.drift, self.average = self.weights.zeros(), self.weights
+
+    def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
+        self.average = Weights.mean(uploads.values(), [peer.weight for peer in uploads])
+        # The drift is a mean over all clients, so it moves by the participants' share only.
+        self.drift += sum(peer.weight for peer in uploads) * (self.average - self.weights)
+        self.weights = self.average + self.drift
+        self.log(drift_norm=self.drift.flatten().norm())
+
+    def scored(self, peer: Peer) -> Weights:
+        return self.average
+
+
+class FedDyn(Method):
+    """Gives each client a regulariser that moves its optimum towards the global one.
+
+    With h_k the sum of a client's past displacements, each step adds alpha * (v - w + h_k) to the
+    gradient. The server sends down the average plus the mean of all h_k, and the average itself is
+    scored. alpha = 0 is not FedAvg: the server's term then acts as undamped momentum.
+    """
+
+    citation = (
+        "Acar, Zhao, Matas, Mattina, Whatmough and Saligrama. Federated Learning Based on Dynamic "
+        "Regularization. ICLR 2021."
+    )
+    departures = (
+        "Clients count by the protocol's weights. The authors' code averages uniformly and scales "
+        "alpha by size, which has the same fixed point.",
+        "It uses the protocol's optimiser, without gradient clipping. The method presumes nearly "
+        "exact local solutions, which a few Adam steps are not.",
+    )
+    client = DynClient
+    server = DynServer
+
+    strength: float = param(
+        0.01, search=(0.001, 0.01, 0.1, 1.0), minimum=0, doc="of the regulariser (alpha)"
+    )

@@ -1,0 +1,47 @@
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from fedbench import Client, Method, Output, param
+
+from .._shared.embeddings import unit
+
+
+def model_contrast(h: Tensor, towards: Tensor, away: Tensor, tau: float) -> Tensor:
+    return softplus((unit(h) * (unit(away) - unit(towards))).sum(dim=1) / tau).mean()
+
+
+class MoonClient(Client):
+    method: "Moon"
+
+    def setup(self) -> None:
+        self.previous: Tensor | None = None
+
+    def train(self) -> None:
+        self.globally = self.infer().hidden
+        super().train()
+        self.previous = self.infer().hidden
+
+    def loss(self, out: Output) -> Tensor:
+        if self.previous is None:
+            return super().loss(out)
+        contrast = model_contrast(out.hidden, self.globally, self.previous, self.method.tau)
+        self.log(contrast=contrast)
+        return super().loss(out) + self.method.mu * contrast
+
+
+class Moon(Method):
+    """Draws embeddings towards the global model's, and away from the client's previous ones.
+
+    The local loss gains mu times the mean over all nodes of
+    ln(1 + exp((cos(h, h_previous) - cos(h, h_global)) / tau)).
+    """
+
+    citation = "Li, He and Song. Model-Contrastive Federated Learning. CVPR 2021."
+    departures = (
+        "There is no projection head, so that the backbone is the one that all methods share.",
+        "Embeddings are taken before dropout, and the term is skipped until a client has trained.",
+    )
+    client = MoonClient
+
+    mu: float = param(1.0, search=(0.1, 1.0, 5.0), minimum=0, doc="weight; 0 is FedAvg")
+    tau: float = param(0.5, above=0, doc="temperature")
