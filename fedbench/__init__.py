@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .models.graph import Graph
     from .models.model import Ability, Backbone, Model, Output
     from .models.sparse import SparseMatrix
-    from .results.record import Results
+    from .results.load import Results, load
     from .specs.errors import InputError
     from .specs.params import param
 
@@ -53,6 +53,7 @@ __all__ = [
     "Weights",
     "dropout",
     "floor_share",
+    "load",
     "param",
     "run",
     "squared_distance",
@@ -76,7 +77,7 @@ _MODULES = {
     "models.graph": ["Graph"],
     "models.model": ["Ability", "Backbone", "Model", "Output"],
     "models.sparse": ["SparseMatrix"],
-    "results.record": ["Results"],
+    "results.load": ["Results", "load"],
     "specs.errors": ["InputError"],
     "specs.params": ["param"],
 }

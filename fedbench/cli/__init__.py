@@ -4,7 +4,9 @@ import typer
 
 from .exits import reporting
 from .list import list_plugins
+from .new import new
 from .run import run
+from .verify import verify
 
 app = typer.Typer(
     help="Benchmark federated graph learning under label noise.",
@@ -17,3 +19,5 @@ app = typer.Typer(
 )
 app.command("run")(reporting(run))
 app.command("list")(reporting(list_plugins))
+app.command("new")(reporting(new))
+app.command("verify")(reporting(verify))

@@ -48,6 +48,12 @@ def run(
     ] = None,
     data_dir: Annotated[Text, _option("DIR", "Raw data sets. Default: $FEDBENCH_DATA.")] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Never use the network.")] = False,
+    save: Annotated[
+        bool, typer.Option("--save", help="Keep the selected round's weights and predictions.")
+    ] = False,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="One process; print each round; let errors through.")
+    ] = False,
 ) -> None:
     """Run what is missing of a grid, and write the leaderboard.
 

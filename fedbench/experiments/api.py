@@ -7,10 +7,12 @@ from pathlib import Path
 
 from ..graphs.sources import Sources
 from ..reports.markdown import leaderboard
-from ..results.record import Record, Results
+from ..results.load import Results
+from ..results.record import Record
 from ..results.store import Store
 from ..results.table import to_csv
 from . import plan
+from .debug import debugged
 from .grid import Entries, Grid, command, parse_count
 from .pool import affordable_workers, run_in_workers
 from .progress import tracked
@@ -31,6 +33,8 @@ def run(
     jobs: int | str | None = None,
     data_dir: str | Path | None = None,
     offline: bool = False,
+    save: bool = False,
+    debug: bool = False,
     progress: bool = True,
     **settings: object,
 ) -> Results:
@@ -39,6 +43,9 @@ def run(
     The arguments are the flags of `fedbench run`; `settings` are those that override the protocol,
     such as `rounds=50`. A list may be a Python list or comma-separated text, and a plug-in may be
     an item, a class or an instance. With `out=None` nothing is stored.
+
+    `save` keeps the selected round's weights and predictions. `debug` reuses no stored run, trains
+    in this process, prints every round, and lets a method's exception through.
 
     Bad input raises `InputError` before any training. A run that fails is returned as failed.
     """
@@ -60,31 +67,37 @@ def run(
     else:
         graphs = plan.load_graphs(grid, sources)
     runs = plan.runs(grid, graphs)
-    records = _reuse(store, runs) if store else {}
-    missing = plan.prepare([run for run in runs if run.key not in records], graphs)
+    records = _reuse(store, runs, save) if store and not debug else {}
+    missing = plan.prepare([run for run in runs if run.key not in records], graphs, save)
 
     if store:
         store.check_writable()
         _describe(store, grid)
         _reinstate(store, records.values())
+    workers = workers or affordable_workers(missing)
     try:
-        with closing(run_in_workers(missing, workers or affordable_workers(missing))) as finished:
-            for record in tracked(finished, len(missing), show=progress):
-                records[record.row.key] = record
-                if store:
-                    store.save(record)
+        with closing(debugged(missing) if debug else run_in_workers(missing, workers)) as finished:
+            for record in tracked(finished, len(missing), show=progress and not debug):
+                records[record.row.key] = store.save(record) if store else record
     finally:  # after Ctrl-C too, the tables show every finished run
         if store:
             _publish(store)
 
-    ordered = [records[run.key] for run in runs]
+    ordered = sorted(records.values(), key=lambda record: record.row.order)
     rebuild = command(grid.described_from(Path()), store.folder if store else None)
-    return Results(ordered, leaderboard([r.row for r in ordered], [rebuild], "To rebuild it:"))
+    return Results(
+        ordered, leaderboard([r.row for r in ordered], [rebuild], "To rebuild it:"), store
+    )
 
 
-def _reuse(store: Store, runs: Sequence[plan.Run]) -> dict[str, Record]:
+def _reuse(store: Store, runs: Sequence[plan.Run], save: bool) -> dict[str, Record]:
     found = {run.key: store.finished(run.key, run.fingerprint) for run in runs}
-    records = {key: record for key, record in found.items() if record}
+    records = {
+        key: record
+        for key, record in found.items()
+        # A run that diverged at once has no selected round to save.
+        if record and (not save or record.row.round is None or store.has_saved(record.row))
+    }
     if records:
         logger.info("%d of %d runs are already in %s.", len(records), len(runs), store.folder)
     return records

@@ -3,6 +3,7 @@
 import platform
 import time
 import traceback
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
@@ -13,13 +14,16 @@ import torch
 
 from ..federation.flags import FlagJudge
 from ..federation.holdings import hand_out, held_nodes
+from ..federation.journal import Journal
 from ..federation.method import Oracle
 from ..federation.scoring import Scorer
 from ..federation.simulation import Federation, one_thread
-from ..graphs.arrays import array_digest
+from ..federation.weights import Weights
+from ..graphs.arrays import Array, array_digest
 from ..graphs.splits import Role
 from ..reports.board import ORACLE
 from ..results.record import Record, Row
+from ..results.saved import Saved
 from ..specs.fingerprint import ENGINE
 from ..specs.registry import DISTRIBUTION
 from .faults import explain
@@ -40,12 +44,13 @@ def failure(job: Job, error: str, trace: str | None = None) -> Record:
     return Record(row=replace(_blank_row(job), error=error), traceback=trace, versions=_versions())
 
 
-def execute(job: Job) -> Record:
+def execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None = None) -> Record:
     run, scenario, method = job.run, job.scenario, job.run.method.plugin
     training = run.grid.settings.training
     held = held_nodes(scenario, method.oracles())
     holdings = hand_out(scenario, method.oracles())
     scorer, judge = Scorer(scenario, held, run.metric), FlagJudge(scenario, held)
+    is_uncut, weights = Oracle.UNCUT_GRAPH in method.oracles(), {}
     _finish_imports()
     with one_thread():
         start = time.perf_counter()
@@ -54,15 +59,17 @@ def execute(job: Job) -> Record:
         while federation.rounds_done < training.rounds and not scorer.diverged:
             federation.run_round()
             scored = federation.scored_weights()
-            is_personal |= any(each is None or each is not scored[0] for each in scored)
-            scorer.add(federation.predict(scored), journal.first_selectable)
+            is_personal |= not (is_uncut or federation.is_one_model(scored))
+            if scorer.add(federation.predict(scored), journal.first_selectable) and job.save:
+                weights = _weight_arrays(federation, scored, is_personal)
             verdict = judge.judge(journal)
             journal.log({name: value for name, value in verdict.items() if value is not None})
             journal.close_round(federation.rounds_done)
+            if after_round:
+                after_round(journal, scorer)
         seconds = time.perf_counter() - start
 
     client_scores = scorer.client_scores()
-    is_personal &= Oracle.UNCUT_GRAPH not in method.oracles()
     row = replace(
         _blank_row(job),
         status="diverged" if scorer.diverged else "ok",
@@ -71,6 +78,10 @@ def execute(job: Job) -> Record:
         scored_model="personal" if is_personal else "global",
         **_rounded(_scores(scorer, client_scores) | verdict | {"seconds": seconds}),
     )
+    saved = None
+    if job.save and scorer.logits is not None:
+        probabilities = torch.from_numpy(scorer.logits).softmax(dim=1).numpy()
+        saved = Saved(scenario.graph.ids[scorer.nodes], scorer.clients, probabilities, weights)
     parts, roles = scenario.layout.parts, scenario.layout.roles
     return Record(
         row=row,
@@ -85,7 +96,19 @@ def execute(job: Job) -> Record:
         confusion=scorer.confusion(),
         diagnostics=journal.series,
         versions=_versions(),
+        saved=saved,
     )
+
+
+def _weight_arrays(
+    federation: Federation, scored: Sequence[Weights | None], is_personal: bool
+) -> dict[str, Array]:
+    owners = list(zip(federation.clients, scored, strict=True))
+    return {
+        f"{client.id}/{name}" if is_personal else name: tensor.numpy(force=True).copy()
+        for client, weights in (owners if is_personal else owners[:1])
+        for name, tensor in federation.completed(client, weights).items()
+    }
 
 
 def _scores(scorer: Scorer, client_scores: list[float | None]) -> dict[str, float | None]:

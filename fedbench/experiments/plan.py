@@ -84,6 +84,7 @@ class Run:
 class Job:
     run: Run
     scenario: Scenario
+    save: bool = False
 
 
 def load_graphs(grid: Grid, sources: Sources) -> dict[str, GraphData]:
@@ -117,7 +118,7 @@ def runs(grid: Grid, graphs: dict[str, GraphData]) -> list[Run]:
     return [Run(grid, graphs[place[0].item].digest, *place) for place in axes]
 
 
-def prepare(runs: Sequence[Run], graphs: dict[str, GraphData]) -> list[Job]:
+def prepare(runs: Sequence[Run], graphs: dict[str, GraphData], save: bool = False) -> list[Job]:
     """Draws each partition, split and noise once, for all the methods that meet on it."""
     layouts: dict[object, Layout] = {}
     scenarios: dict[object, Scenario] = {}
@@ -138,7 +139,7 @@ def prepare(runs: Sequence[Run], graphs: dict[str, GraphData]) -> list[Job]:
                     run.seed,
                     grid.settings.val_noise == "same",
                 )
-        jobs.append(Job(run, scenarios[place, run.noise.item]))
+        jobs.append(Job(run, scenarios[place, run.noise.item], save))
     return jobs
 
 

@@ -76,7 +76,7 @@ class Worker:
         assert process.stdin is not None
         assert process.stdout is not None
         try:
-            work = pack((job.run.alone(), scenario.layout, scenario.noise))
+            work = pack((job.run.alone(), scenario.layout, scenario.noise, job.save))
         except Exception as error:
             return failure(job, f"the run could not be sent to a worker: {describe(error)}")
         new_graph = None if scenario.graph is self._graph else scenario.graph

@@ -33,8 +33,8 @@ def main() -> None:
         new_graph, work = pickle.loads(inbox.get())
         graph = new_graph or graph
         try:
-            run, layout, noise = pickle.loads(work)
-            reply: Any = attempt(Job(run, Scenario(graph, layout, noise)))
+            run, layout, noise, save = pickle.loads(work)
+            reply: Any = attempt(Job(run, Scenario(graph, layout, noise), save))
         except Exception as error:
             reply = f"the run could not be loaded in its worker: {describe(error)}"
         sys.stdout.flush()

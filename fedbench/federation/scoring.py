@@ -41,7 +41,7 @@ class Scorer:
         self._train, self._val, self._test = (
             np.flatnonzero(roles == role) for role in (Role.TRAIN, Role.VAL, Role.TEST)
         )
-        self._rounds = 0
+        self.rounds = 0
         self._first = 0
 
     def add(self, predictions: Sequence[Tensor], first_selectable: int = 0) -> bool:
@@ -59,18 +59,18 @@ class Scorer:
             for metric, score in measure(labels, rows, self.metric).items():
                 self.curves[f"{name}_{metric}"].append(score)
         self._first = first_selectable
-        self._rounds += 1
-        is_selected = self.selected("val", self.metric) == self._rounds - 1
+        self.rounds += 1
+        is_selected = self.selected("val", self.metric) == self.rounds - 1
         if is_selected:
             self.logits = logits
         return is_selected
 
     def selected(self, rule: Rule, metric: Metric) -> int | None:
         """The round, from 0; the earliest on a tie, and the latest without validation nodes."""
-        if self._rounds == 0 or (rule == "last" and self.diverged):
+        if self.rounds == 0 or (rule == "last" and self.diverged):
             return None
         if rule == "last" or self.curves[f"{rule}_{metric}"][-1] is None:
-            return self._rounds - 1
+            return self.rounds - 1
         candidates = np.array(self.curves[f"{rule}_{metric}"][self._first :])
         return self._first + int(candidates.argmax())
 

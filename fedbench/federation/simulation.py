@@ -1,13 +1,15 @@
 """A server and its clients in one process, one round at a time."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache
+from typing import Literal, TypeGuard
 
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.optim import SGD, Adam, Optimizer
 
@@ -59,11 +61,11 @@ class Federation:
         backbone: Backbone,
         training: Training,
         seed: int,
-        channel: type[Channel] = Channel,
+        channels: tuple[Channel, Channel] | None = None,
     ) -> None:
         self.clock = Clock(training.rounds, training.local_steps)
         self.journal = Journal()
-        self.down, self.up = channel(), channel()
+        self.down, self.up = channels or (Channel(), Channel())
         self.rounds_done = 0
         self._participation = training.participation
         self._sampling = stream(seed, "participation")
@@ -142,9 +144,16 @@ class Federation:
                 predictions.append(client.predict(self._scoring_model))
         return predictions
 
+    def is_one_model(self, scored: Sequence[Weights | None]) -> bool:
+        """Whether all clients are scored with the same, complete weights."""
+        return all(each is scored[0] for each in scored) and self._is_complete(scored[0])
+
+    def _is_complete(self, weights: Weights | None) -> TypeGuard[Weights]:
+        return weights is not None and len(weights) == self._tensor_count
+
     def completed(self, client: Client, weights: Weights | None) -> Weights:
         """`weights`, with the client's own tensors wherever it names none."""
-        if weights is not None and len(weights) == self._tensor_count:
+        if self._is_complete(weights):
             return weights
         return Weights(Weights.of(client.model) | (weights or {}))
 
@@ -160,7 +169,13 @@ def one_thread() -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1):
+        with _thread_pools(len(sys.modules)).limit(limits=1):
             yield
     finally:
         torch.set_num_threads(before)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding the pools is slow, and only an import can bring a new one."""
+    return ThreadpoolController()

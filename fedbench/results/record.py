@@ -1,8 +1,10 @@
 """What is kept of a run."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from .saved import Saved
 
 FORMAT = 1
 """The version of a results folder's files."""
@@ -59,6 +61,11 @@ class Row:
     noise_hash: str
 
     @property
+    def order(self) -> tuple[str, str, int, str, str, str, int]:
+        place = self.dataset, self.protocol, self.clients, self.noise
+        return *place, self.setting, self.method, self.seed
+
+    @property
     def setting(self) -> str:
         """Equal for exactly those rows that may be compared."""
         shared = (self.dataset, self.data_hash, self.protocol, self.clients, self.noise)
@@ -78,30 +85,5 @@ class Record:
     diagnostics: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     traceback: str | None = None
-
-
-@dataclass(frozen=True, repr=False)
-class Results:
-    """The runs of a grid. Every list has one entry per run, in the same order."""
-
-    records: Sequence[Record]
-    leaderboard: str
-    """These runs' tables, in Markdown."""
-
-    @property
-    def rows(self) -> list[dict[str, Any]]:
-        """The columns of results.csv, ready for `pandas.DataFrame`."""
-        return [asdict(record.row) for record in self.records]
-
-    @property
-    def curves(self) -> list[dict[str, list[float | None]]]:
-        """Scores by round, under names such as `val_accuracy` and `test_macro_f1`."""
-        return [record.curves for record in self.records]
-
-    @property
-    def diagnostics(self) -> list[dict[str, dict[str, list[Any]]]]:
-        """For each name that the method logged, its `round`s and their `value`s."""
-        return [record.diagnostics for record in self.records]
-
-    def __repr__(self) -> str:
-        return f"Results({len(self.records)} runs)"
+    saved: Saved | None = field(default=None, compare=False)
+    """On its way from a worker to the store, which keeps it in a file of its own."""

@@ -7,15 +7,17 @@ import time
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import tomli_w
 
 from ..specs.errors import InputError, describe
 from ..specs.files import write_atomically
 from .record import FORMAT, Record, Row
+from .saved import Saved
 
 logger = logging.getLogger("fedbench")
 
@@ -50,12 +52,32 @@ class Store:
         _, row = self._rows.get((key, fingerprint), (0, None))
         if row is None or row.status == "failed":
             return None
+        return self.record(row)
+
+    def record(self, row: Row) -> Record:
         return self._read(self._path(row))[1]
 
-    def save(self, record: Record) -> None:
-        written = time.time_ns()
-        self.write(self._path(record.row), json.dumps({"written": written, **asdict(record)}))
+    def has_saved(self, row: Row) -> bool:
+        return self._path(row).with_suffix(".npz").is_file()
+
+    def saved(self, row: Row) -> Saved | None:
+        path = self._path(row).with_suffix(".npz")
+        try:
+            return Saved.read(path) if self.has_saved(row) else None
+        except (OSError, EOFError, ValueError, KeyError, BadZipFile):
+            raise InputError(f"{path} is damaged. Delete it, and run again with --save.") from None
+
+    def save(self, record: Record) -> Record:
+        """Returns the record without its arrays, which are on disk from now on."""
+        path, written = self._path(record.row), time.time_ns()
+        if record.saved:
+            with self._writing():
+                write_atomically(path.with_suffix(".npz"), record.saved.to_bytes())
+        record = replace(record, saved=None)
+        fields = {name: value for name, value in asdict(record).items() if name != "saved"}
+        self.write(path, json.dumps({"written": written, **fields}))
         self._rows[record.row.key, record.row.fingerprint] = written, record.row
+        return record
 
     def rows(self) -> tuple[list[Row], list[Row]]:
         """The current rows, and those that another version of their code has superseded."""
@@ -63,7 +85,7 @@ class Store:
         newest = {(row.setting, row.method): _version(row) for row in by_age}
         current: list[Row] = []
         superseded: list[Row] = []
-        for row in sorted(by_age, key=_order):
+        for row in sorted(by_age, key=lambda row: row.order):
             is_current = _version(row) == newest[row.setting, row.method]
             (current if is_current else superseded).append(row)
         return current, superseded
@@ -134,7 +156,3 @@ class Store:
 
 def _version(row: Row) -> tuple[str, object]:
     return row.fingerprint, row.parameters["method"]
-
-
-def _order(row: Row) -> tuple[object, ...]:
-    return row.dataset, row.protocol, row.clients, row.noise, row.setting, row.method, row.seed

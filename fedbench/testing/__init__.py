@@ -1,6 +1,16 @@
-"""Small federations for testing a method."""
+"""Conformance checks, and small federations for testing a method."""
 
+from .checks import CHECKS, verify
 from .federations import Trial, client_data, on_clients, on_synthetic, same_weights
 from .toy import toy
 
-__all__ = ["Trial", "client_data", "on_clients", "on_synthetic", "same_weights", "toy"]
+__all__ = [
+    "CHECKS",
+    "Trial",
+    "client_data",
+    "on_clients",
+    "on_synthetic",
+    "same_weights",
+    "toy",
+    "verify",
+]

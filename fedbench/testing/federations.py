@@ -1,6 +1,8 @@
 """Federations that run in the test's own process, with everything open to inspection."""
 
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from numbers import Number
 from typing import Any
 
 import torch
@@ -11,8 +13,9 @@ from ..experiments.grid import Grid
 from ..experiments.protocols import resolve
 from ..federation.client import Holding, Labels
 from ..federation.holdings import hand_out
+from ..federation.messages import Channel
 from ..federation.method import Method
-from ..federation.simulation import Federation, one_thread
+from ..federation.simulation import Federation, Training, one_thread
 from ..federation.weights import Weights
 from ..graphs.sources import Sources
 from ..models.graph import Graph
@@ -22,13 +25,37 @@ from ..specs.choice import choose
 SMALL_GRAPH = "synthetic:nodes=300:features=64:classes=3:density=0.15"
 
 
+class _Recorder(Channel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.hash = sha256()
+
+    def _copy(self, part: Any) -> Any:
+        if isinstance(part, Tensor):
+            self.hash.update(part.numpy(force=True).tobytes())
+        elif isinstance(part, Number):
+            self.hash.update(repr(part).encode())
+        return super()._copy(part)
+
+
 class Trial:
     """A method that has been set up. `clients` and `server` are its own objects."""
 
-    def __init__(self, federation: Federation) -> None:
-        self._federation = federation
-        self.clients: Sequence[Any] = federation.clients
-        self.server: Any = federation.server
+    def __init__(
+        self,
+        method: Method,
+        holdings: Sequence[Holding],
+        backbone: Backbone,
+        training: Training,
+        seed: int,
+    ) -> None:
+        self._channels = _Recorder(), _Recorder()
+        with one_thread():
+            self._federation = Federation(
+                method, holdings, backbone, training, seed, self._channels
+            )
+        self.clients: Sequence[Any] = self._federation.clients
+        self.server: Any = self._federation.server
 
     def run(self, rounds: int | None = None) -> "Trial":
         """Runs some rounds, or all that are left."""
@@ -63,6 +90,11 @@ class Trial:
         return {client: nodes.tolist() for client, nodes in flagged.items()}
 
     @property
+    def transcript(self) -> str:
+        """A hash of every message so far."""
+        return "".join(channel.hash.hexdigest() for channel in self._channels)
+
+    @property
     def bytes_up(self) -> int:
         return self._federation.up.bytes
 
@@ -92,8 +124,7 @@ def on_clients(
 ) -> Trial:
     """The method on given clients. `settings` override the protocol's, as in `rounds=10`."""
     training = resolve("robust", settings)[1].training
-    with one_thread():
-        return Trial(Federation(method, clients, choose(Backbone, backbone).plugin, training, seed))
+    return Trial(method, clients, choose(Backbone, backbone).plugin, training, seed)
 
 
 def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
@@ -101,12 +132,13 @@ def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
 
     `options` are those of `fedbench.run`, such as `noise="uniform:0.4"` or `rounds=20`.
     """
-    job = small_job(method, seed, **options)
-    grid, holdings = job.run.grid, hand_out(job.scenario, method.oracles())
-    with one_thread():
-        return Trial(
-            Federation(method, holdings, grid.backbone.plugin, grid.settings.training, seed)
-        )
+    return trial_of(small_job(method, seed, **options))
+
+
+def trial_of(job: plan.Job) -> Trial:
+    method, grid = job.run.method.plugin, job.run.grid
+    holdings = hand_out(job.scenario, method.oracles())
+    return Trial(method, holdings, grid.backbone.plugin, grid.settings.training, job.run.seed)
 
 
 def small_job(method: Method | str, seed: int = 0, **options: Any) -> plan.Job:

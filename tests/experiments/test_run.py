@@ -72,8 +72,10 @@ def test_the_leaderboards_command_asks_for_just_the_stored_runs(board):
 
 def test_faults_are_recorded_and_the_other_runs_go_on(tmp_path):
     class Faulty(Client):
-        def loss(self, out):
+        def setup(self):
             print("this must not disturb the worker")
+
+        def loss(self, out):
             if self.clock.round < 2:
                 return super().loss(out)
             if self.method.fault == "dies":
@@ -88,11 +90,11 @@ def test_faults_are_recorded_and_the_other_runs_go_on(tmp_path):
 
     methods = [Mine(fault="dies"), Mine(fault="raises"), Mine(), "fedavg"]
     results = fedbench.run(methods, out=tmp_path, jobs=1, **SMALL)
-    dead, raised, diverged, sound = (record.row for record in results.records)
-    assert [row["status"] for row in results.rows] == ["failed", "failed", "diverged", "ok"]
+    diverged, dead, raised, sound = (record.row for record in results.records)
+    assert [row["status"] for row in results.rows] == ["diverged", "failed", "failed", "ok"]
     assert "worker process died (exit status 7)" in dead.error
     assert "return torch.ones(2) @ torch.ones(3)" in raised.error
-    assert "RuntimeError" in results.records[1].traceback
+    assert "RuntimeError" in results.records[2].traceback
     assert (dead.score, diverged.score_last) == (None, None)
     assert diverged.round <= 2
     assert diverged.score == pytest.approx(results.curves[3]["test_accuracy"][diverged.round - 1])

@@ -1,0 +1,36 @@
+"""What `--save` keeps of a run's selected round, as plain arrays in an .npz file."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+WEIGHTS = "weights/"
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    nodes: NDArray[Any]
+    """Node ids, client by client. A node that several clients hold comes once for each."""
+    clients: NDArray[Any]
+    """Who made each prediction."""
+    probabilities: NDArray[Any]
+    """A row for each of `nodes`, and a column for each class."""
+    weights: dict[str, NDArray[Any]]
+    """By parameter name; for personal models, by `<client>/<parameter name>`."""
+
+    def to_bytes(self) -> bytes:
+        arrays: dict[str, Any] = {WEIGHTS + name: array for name, array in self.weights.items()}
+        arrays |= {"nodes": self.nodes, "clients": self.clients}
+        buffer = io.BytesIO()
+        np.savez(buffer, probabilities=self.probabilities, **arrays)
+        return buffer.getvalue()
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with np.load(path, allow_pickle=False) as file:
+            weights = {n.removeprefix(WEIGHTS): file[n] for n in file if n.startswith(WEIGHTS)}
+            return cls(file["nodes"], file["clients"], file["probabilities"], weights)

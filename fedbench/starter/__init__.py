@@ -1,0 +1,46 @@
+"""Writes a new method's package from the templates in this folder."""
+
+import re
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from ..specs import registry
+from ..specs.errors import InputError, plain
+from ..specs.plugin import Kind
+
+
+def write_package(name: str, parent: Path) -> Path:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*", name):
+        raise InputError(
+            f"{name!r} cannot name a method. Start with a letter, and use letters and digits, "
+            "joined by - or _ if you like."
+        )
+    if plain(name) in map(plain, registry.installed(Kind.METHODS)):
+        raise InputError(f"a method called {name!r} is already installed. Choose another name.")
+    words = re.split("[_-]", name)
+    # The prefix keeps a name such as `json` from shadowing another package.
+    module = "_".join(["fedbench_method", *words]).lower()
+    values = {
+        "name": name.lower(),
+        "module": module,
+        "distribution": module.replace("_", "-"),
+        "Name": "".join(word[0].upper() + word[1:] for word in words),
+    }
+    targets = {
+        "pyproject.toml": "pyproject.toml",
+        "README.md": "README.md",
+        "method.py": f"{module}.py",
+        "test_method.py": "test_method.py",
+    }
+    folder = parent / name
+    try:
+        folder.mkdir()
+        for source, target in targets.items():
+            template = files(__name__).joinpath(f"{source}.template").read_text(encoding="utf-8")
+            (folder / target).write_text(Template(template).substitute(values), encoding="utf-8")
+    except FileExistsError:
+        raise InputError(f"{folder} already exists. Move it, or choose another name.") from None
+    except OSError as error:
+        raise InputError(f"cannot write {folder} ({error.strerror}).") from None
+    return folder

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+from torch import tensor
+
+from fedbench import Method, Weights
+from fedbench.testing import on_synthetic, same_weights
+from fedbench_methods.robust.krum import Krum, krum_scores
+from fedbench_methods.robust.median import Median
+from fedbench_methods.robust.rfa import RFA, geometric_median
+from fedbench_methods.robust.trimmedmean import TrimmedMean
+from helpers import TWO_BAD_CLIENTS, bad_clients, near, server_with
+
+UPLOADS, SIZES = tensor([[0.0, 0], [1, 0], [0, 2], [3, 3], [10, -10]]), [10, 20, 30, 20, 20]
+
+
+def combined(method, uploads=UPLOADS):
+    server = server_with(method, SIZES[: len(uploads)])
+    server.aggregate({peer: Weights(w=x) for peer, x in zip(server.peers, uploads, strict=True)})
+    return server.weights["w"].numpy()
+
+
+@pytest.mark.parametrize(
+    ("method", "count", "expected"),
+    [
+        (Median(), 5, [1, 0]),
+        (Median(), 4, [0.5, 1]),
+        (TrimmedMean(), 5, [1.3333, 0.6667]),
+        (TrimmedMean(trim=0.1), 5, [2.8, -1]),
+        (TrimmedMean(trim=0.5), 5, [1, 0]),
+        (Krum(multi=False), 5, [0, 0]),
+        (Krum(), 5, [1, 1.25]),
+        (Krum(bad=0.5), 5, [1, 1.25]),
+        (RFA(iterations=0), 5, [2.8, -0.8]),
+        (RFA(iterations=1), 5, [1.53, 0.4906]),
+        (RFA(), 5, [1.0018, 0.5844]),
+    ],
+)
+def test_five_uploads_by_hand(method, count, expected):
+    assert combined(method, UPLOADS[:count]) == near(expected)
+
+
+def test_scores_and_objectives_by_hand():
+    assert krum_scores(UPLOADS, 1).numpy() == near([5, 6, 9, 23, 381])
+    objectives = [geometric_median(UPLOADS, tensor(SIZES).float(), n)[1].item() for n in (0, 4)]
+    assert objectives == near([4.9706, 4.1586])
+
+
+@pytest.mark.parametrize("method", [Median(), TrimmedMean(), Krum(), RFA()])
+def test_a_non_finite_upload_is_dropped_and_equal_ones_stay(method):
+    uploads = torch.cat([UPLOADS[:4], tensor([[torch.nan, 0]])])
+    assert combined(method, uploads) == near(combined(method, UPLOADS[:4]))
+    assert combined(method, torch.ones(5, 2)) == near([1, 1])
+    assert np.isnan(combined(method, UPLOADS * torch.nan)).all()
+
+
+@pytest.mark.parametrize(
+    ("method", "clients"), [(Median(), 1), (TrimmedMean(), 1), (Krum(), 2), (RFA(iterations=0), 3)]
+)
+def test_when_they_are_fedavg(method, clients):
+    assert same_weights(
+        *(on_synthetic(m, clients=clients).run(2) for m in (method, Method())), 1e-5
+    )
+
+
+def test_krum_leaves_out_a_noisy_client():
+    flagged = on_synthetic(Krum(), **TWO_BAD_CLIENTS).run(1).flagged_clients
+    assert len(flagged) == 1
+    assert flagged < bad_clients()

@@ -1,0 +1,61 @@
+import pytest
+import torch
+from torch import tensor
+from torch.testing import assert_close
+
+from fedbench import Client
+from fedbench.testing import client_data, on_synthetic
+from fedbench_methods._shared.embeddings import unit
+from fedbench_methods._shared.pairs import Pairs
+from fedbench_methods.robust import crgnn
+from fedbench_methods.robust.crgnn import CRGNN, consistency, neighbour_contrast
+from helpers import NO_DROPOUT, near, same_predictions
+
+
+def links(edges, size):
+    return Pairs(client_data(torch.eye(size), edges, {}).graph.edges, size)
+
+
+@pytest.mark.parametrize(
+    ("u", "edges", "expected"),
+    [
+        ([[1.0, 0]] * 3, [(0, 1)], 1.6094),
+        (torch.eye(2), [], 0.2395),
+        (torch.eye(2), [(0, 1)], 1.0986),
+    ],
+)
+def test_the_contrast_by_hand(u, edges, expected):
+    u = torch.as_tensor(u)
+    assert neighbour_contrast(links(edges, len(u)), u, u, 0.5).item() == near(expected)
+
+
+def test_anchors_sample_the_same_terms():
+    torch.manual_seed(0)
+    (u, v), graph = unit(torch.randn(2, 6, 3)), links([(0, 1), (1, 2), (4, 5)], 6)
+    halves = [neighbour_contrast(graph, u, v, 0.5, half) for half in torch.randperm(6).split(3)]
+    assert_close(sum(halves) / 2, neighbour_contrast(graph, u, v, 0.5))
+
+
+def test_consistency_counts_only_clearly_alike_predictions():
+    p1, p2 = tensor([[1.0, 0]]), tensor([[1.0, 0], [0.6, 0.4], [0.5, 0.5]])
+    assert consistency(torch.zeros(1, 2), torch.eye(3, 2), p1, p2, 0.8).item() == near(
+        (1 + 9 / 13) / 3
+    )
+
+
+def test_without_views_and_terms_it_is_fedavg_on_its_model():
+    class Plain(CRGNN):
+        client = Client
+
+    neutral = CRGNN(contrast=0, consistency=0, drop_edges=0, drop_features=0)
+    trials = [on_synthetic(m, weight_decay=0, **NO_DROPOUT).run(3) for m in (neutral, Plain())]
+    assert same_predictions(*trials, tolerance=1e-3)
+
+
+@pytest.mark.parametrize("limit", [2048, 10])
+def test_views_disagree_on_some_labels_and_the_contrast_is_learnt(monkeypatch, limit):
+    monkeypatch.setattr(crgnn, "ALL_PAIRS_UP_TO", limit)
+    monkeypatch.setattr(crgnn, "ANCHORS", 30)
+    trial = on_synthetic(CRGNN(), rounds=10).run()
+    assert 0 < min(trial.logged("share_agreed")) < 1
+    assert trial.logged("contrast")[-1] < trial.logged("contrast")[0] - 0.1

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+import torch
+from torch import tensor
+
+from fedbench import Method
+from fedbench.testing import client_data, on_synthetic
+from fedbench_methods._shared.links import Candidates, Reconstruction
+from fedbench_methods.robust.nrgnn import NRGNN
+from helpers import NO_DROPOUT, near, same_predictions
+
+
+def test_a_candidate_weighs_its_product_or_nothing():
+    graph = client_data(torch.eye(3), [(0, 1)], {}).graph
+    candidates = Candidates(graph, tensor([[0, 2, 2, 2, 2], [1, 0, 1, 1, 2]]))
+    weighed, weights = candidates.weighed(tensor([[2.0], [0.04], [2]]), 0.1)
+    assert weighed.edges.T.tolist() == [[0, 1], [1, 0], [2, 0], [2, 1]]
+    assert weights.tolist() == [1, 1, 4, 0]
+
+
+def test_reconstruction_by_hand():
+    triangle = client_data(torch.eye(3), [(0, 1), (1, 2), (0, 2)], {}).graph
+    h, rng = tensor([[1.0], [1], [3]]), np.random.default_rng(0)
+    assert Reconstruction(triangle, 50)(h, rng).item() == near(3 * (0 + 4 + 4) / 3)
+    empty = client_data(torch.eye(9), [], {}).graph
+    assert Reconstruction(empty, 50)(torch.full((9, 1), 2.0), rng).item() == near(9 * 16)
+
+
+def test_without_links_and_pseudo_labels_the_classifier_follows_fedavg():
+    assert same_predictions(
+        *(on_synthetic(m, **NO_DROPOUT).run(3) for m in (NRGNN(link=1e9, pseudo=0), Method())), 1e-4
+    )
+
+
+@pytest.mark.parametrize(("confidence", "mines"), [(0.4, True), (1, False)])
+def test_it_links_and_mines(confidence, mines):
+    trial = on_synthetic(NRGNN(confidence=confidence, candidates=5)).run()
+    assert (trial.logged("pseudo_labels")[-1] > 0) == mines
+    assert min(trial.logged("edges_added")) > 0
+    assert None not in trial.logged("loss")
+    client = trial.clients[0]
+    mined = client.mine(client.model.eval())
+    assert (len(mined.candidates.pairs) > len(client.to_labelled.pairs)) == mines
+    assert not torch.isin(mined.nodes, client.labels.nodes).any()
