@@ -75,7 +75,7 @@ def _lines(path: Path) -> list[Line]:
     texts = [
         (number, text.rstrip("\x1a"))
         for number, text in enumerate(_text(path).splitlines(), start=1)
-        if re.search(r"\w", text) and not re.match(r"\s*#\s*[^\s,;]", text)
+        if re.search(r"\w", text) and not re.match(r"\s*# +[^\s,;]", text)
     ]
     last = texts[-1][1].strip() if texts else ""
     delimiter = next((each for each in ";\t|," if each in last), " ")
@@ -94,22 +94,34 @@ def _lines(path: Path) -> list[Line]:
 def _body(path: Path, lines: list[Line]) -> list[Line]:
     """The lines without titles, the header row and the column of names."""
     header: list[str] = []
-    while lines and all(math.isnan(_number(cell)) for cell in lines[0][1][1:]):
+    while lines and _is_heading(lines[0][1], width=len(lines[-1][1])):
         header, lines = lines[0][1], lines[1:]
     if len(lines) > 2 and _is_numbering(lines[0][1], len(lines) - 1):
         header, lines = lines[0][1], lines[1:]
     if len(lines) < 2:
         raise InputError(f"{path} holds no matrix. Give one row and one column for each class.")
-    names = [cells[0] for _, cells in lines]
-    has_names = all(math.isnan(_number(name)) for name in names) or (
-        _is_numbering(names, len(lines)) and len(lines[0][1]) == len(lines) + 1
+    if all(len(cells) == len(header) for _, cells in lines):
+        for names in zip(*(cells for _, cells in lines), strict=True):
+            # Where rows and columns carry the same names, the names say which column is which.
+            is_words = all(math.isnan(_number(name)) for name in names)
+            if is_words and len(set(names)) == len(names) and set(names) <= set(header):
+                return [(n, [cells[header.index(name)] for name in names]) for n, cells in lines]
+    first = [cells[0] for _, cells in lines]
+    has_names = all(math.isnan(_number(name)) for name in first) or (
+        _is_numbering(first, len(lines)) and len(lines[0][1]) == len(lines) + 1
     )
     if not has_names:
         return lines
-    columns = header[-len(names) :]
-    if sorted(columns) == sorted(names) and columns != names:
+    columns = header[-len(first) :]
+    if sorted(columns) == sorted(first) and columns != first:
         raise InputError(f"{path} has its rows and columns in different orders. Use one order.")
     return [(number, cells[1:]) for number, cells in lines]
+
+
+def _is_heading(cells: list[str], width: int) -> bool:
+    """A line without numbers, or a short one that starts with a word, such as `Noise, 2026`."""
+    is_word = [math.isnan(_number(cell)) for cell in cells]
+    return all(is_word) or (is_word[0] and bool(cells[0]) and sum(map(bool, cells)) < width - 1)
 
 
 def _is_numbering(cells: list[str], count: int) -> bool:

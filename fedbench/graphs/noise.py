@@ -59,7 +59,7 @@ class Corruption:
         return _shifted(self.matrix, np.arange(len(self.matrix)), self.shifts[client])
 
     def pooled_matrix(self) -> Array:
-        """The expected P(observed | true) over noisy and clean clients together."""
+        """The expected P(observed | true) over noisy and clean clients, all counting alike."""
         noisy = float(np.mean(self.shifts > -1))
         return noisy * self.matrix + (1 - noisy) * np.eye(len(self.matrix))
 

@@ -31,10 +31,12 @@ class Reconstruction:
     def __init__(self, graph: Graph, negatives: int) -> None:
         size = graph.size
         self._edges = Pairs(graph.edges[:, graph.edges[0] < graph.edges[1]], size)
-        self._draws = min(negatives * size // 2, size * (size - 1) // 2 - len(self._edges))
+        self._draws = min(negatives, size) * size
 
     def __call__(self, h: Tensor, rng: np.random.Generator) -> Tensor:
-        drawn = np.sort(rng.integers(len(h), size=(2, self._draws)), axis=0)
+        cells = np.sort(rng.choice(len(h) ** 2, self._draws, replace=False, shuffle=False))
+        target, source = np.divmod(cells, len(h))
+        drawn = np.stack([source, target])[:, source < target]
         absent = Pairs(self._edges.new_among(torch.from_numpy(drawn)), len(h))
         errors = torch.cat([self._edges.dots(h, h) - 1, absent.dots(h, h)])
         return len(h) * mean(errors.square())

@@ -11,6 +11,9 @@ from torch import Tensor
 
 from fedbench import Graph
 
+DENSE_UP_TO = 1024
+"""Nodes. An iterative solver can miss copies of a repeated eigenvalue, which fragments have."""
+
 
 def leading_eigenpairs(
     adjacency: Any, rank: int, rng: np.random.Generator
@@ -19,7 +22,7 @@ def leading_eigenpairs(
     size = adjacency.shape[0]
     if adjacency.nnz == 0:
         return np.zeros(1), np.zeros((size, 1))
-    if size <= rank + 1:
+    if size <= max(rank + 1, DENSE_UP_TO):
         values, vectors = np.linalg.eigh(adjacency.toarray())
     else:
         # The solver draws again when it restarts, so a fixed `v0` alone is not repeatable.

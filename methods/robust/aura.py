@@ -58,8 +58,8 @@ class AuraClient(Client):
         return total
 
     def alignment(self, h: Tensor, g: Tensor) -> Tensor:
-        """The cost of carrying the real graph's embeddings onto the low-rank view's."""
-        if 0 < self.method.sample < len(h):
+        """<P, C>: L_sfa less the plan's entropy term, which has the same gradient."""
+        if self.method.sample < len(h):
             nodes = random_nodes(len(h), self.method.sample, self.rng)
             h, g = h.index_select(0, nodes), g.index_select(0, nodes)
         cost = 1 - cosines(h, g)
@@ -103,7 +103,9 @@ class AuraServer(Server):
     def update_anchors(self, uploads: Sequence[dict[int, Prototype]]) -> None:
         """A class that nobody sent keeps its anchor."""
         for label, sent in collected(uploads).items():
-            asked = self.rng.permutation(len(sent))[: math.ceil(self.method.share * len(sent))]
+            asked = self.rng.permutation(len(sent))[
+                : math.ceil(self.method.share * len(sent) - 1e-9)
+            ]
             self.anchors[label] = consensus([sent[index] for index in sorted(asked)])
         self.log(anchors=len(self.anchors))
 
@@ -151,6 +153,8 @@ class Aura(Method):
         "scaled by its maximum on the client.",
         "On a client of over 5,000 nodes, depth counts walks of at most two steps, with an error "
         "below 0.0034 at the default restart.",
+        "Above 1,024 nodes the view comes from an iterative solver, which on a very fragmented "
+        "client can miss copies of a repeated eigenvalue.",
         "Prototypes are taken after local training; the algorithm box has them before.",
         "An anchor pools the more cohesive half of the prototypes by their counts. The manuscript "
         "gives neither the number kept nor the weights.",
@@ -174,8 +178,13 @@ class Aura(Method):
         "hidden", doc="with logits, both terms reach all the weights"
     )
     entropy: float = param(0.1, above=0, doc="entropy weight of the transport (epsilon)")
-    sample: int = param(512, minimum=0, doc="most nodes aligned in a step; 0 aligns all")
-    share: float = param(1.0, above=0, maximum=1, doc="share of senders drawn for an anchor")
+    sample: int = param(
+        512,
+        minimum=1,
+        maximum=4096,
+        doc="most nodes aligned in a step; 4096 is all on most clients",
+    )
+    share: float = param(1.0, minimum=0.001, maximum=1, doc="share of senders drawn for an anchor")
 
     def needs(self) -> set[Ability]:
         return {Ability.OPERATOR} if self.sfa else set()

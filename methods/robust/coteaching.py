@@ -71,6 +71,7 @@ class CoTeaching(Method):
         "Neural Networks with Extremely Noisy Labels. NeurIPS 2018."
     )
     departures = (
+        "A centralised method, used here under FedAvg. The authors score each network alone.",
         "The paper forgets at the true noise rate, which is rate=oracle here. The default is 0.2 "
         "whatever the noise.",
         "rate=estimated is not from the paper: after a tenth of the rounds it takes the share of "

@@ -1,5 +1,5 @@
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 import torch
@@ -14,15 +14,19 @@ from .._shared.losses import node_losses, smallest
 FEWEST_NODES, BLOCK = 6, 512
 
 
+def distances(points: Tensor) -> Iterator[Tensor]:
+    """Between all points, a block of rows at a time."""
+    for block in points.double().split(BLOCK):
+        yield torch.cdist(block, points.double(), compute_mode="donot_use_mm_for_euclid_dist")
+
+
 def intrinsic_dimensions(points: Tensor, neighbours: int) -> Tensor:
     """The LID of each distinct point, where its nearest distances differ enough to give one."""
-    points = points.double().unique(dim=0)  # nodes with one neighbourhood get one prediction
+    # Nodes with one neighbourhood get one prediction, up to rounding.
+    first_twins = torch.cat([(block < 1e-6).int().argmax(dim=1) for block in distances(points)])
+    points = points[first_twins == torch.arange(len(points))]
     k = min(neighbours, len(points) - 1)
-    blocks = (
-        torch.cdist(block, points, compute_mode="donot_use_mm_for_euclid_dist")
-        for block in points.split(BLOCK)
-    )
-    nearest = torch.cat([each.topk(k + 1, largest=False).values[:, 1:] for each in blocks])
+    nearest = torch.cat([b.topk(k + 1, largest=False).values[:, 1:] for b in distances(points)])
     log_sums = (nearest / nearest[:, -1:]).log().sum(dim=1)
     return -k / log_sums[log_sums <= -1e-6]
 
@@ -89,7 +93,7 @@ class CorrServer(Server):
             [self.method.neighbours, *(n - 1 for n in sizes if n >= FEWEST_NODES)]
         )
         self.dimensions: dict[Peer, list[float]] = defaultdict(list)
-        self.noise_levels: dict[Peer, float] = {}
+        self.noise_levels = {peer: 0.0 for peer in self.peers if peer.weight}
         self.noisy: list[Peer] = []
 
     def round(self, peers: Sequence[Peer]) -> None:
@@ -98,9 +102,11 @@ class CorrServer(Server):
         if self.clock.round < second:
             self.sweep(peers)
         elif self.clock.round < third:
-            clean = [peer for peer in peers if self.noise_levels.get(peer, 0) <= self.method.clean]
+            clean = [
+                peer for peer, level in self.noise_levels.items() if level <= self.method.clean
+            ]
             self.log(clean_clients=len(clean))
-            super().round(clean or peers)
+            super().round([peer for peer in peers if peer in clean or not clean])
         else:
             for peer in self.noisy if self.clock.round == third else ():
                 peer.call(Client.receive, self.weights)
@@ -117,7 +123,7 @@ class CorrServer(Server):
         high = guarded(high_group(scores), scores) if self.method.guard else high_group(scores)
         self.noisy = [peer for peer, is_high in zip(scored, high, strict=True) if is_high]
         self.flag(self.noisy)
-        for peer in scored:
+        for peer in peers:
             if peer in self.noisy:
                 peer.call(Client.receive, self.weights)
             self.noise_levels[peer] = peer.call(CorrClient.correct, peer in self.noisy)
@@ -144,6 +150,8 @@ class FedCorr(Method):
         "All clients use the same number of neighbours for the LID; those with under 6 training "
         "nodes are never flagged. LIDs are averaged over sweeps rather than summed, so that "
         "missing a sweep does not make a client look clean.",
+        "Under partial participation a sweep visits the round's participants, and a client that "
+        "no sweep met counts as clean.",
         "It assumes that some clients are clean, and splits equally noisy ones all the same. "
         "guard=true, which is not from the paper, asks for a gap of 20% between the groups.",
     )

@@ -65,7 +65,7 @@ def public_graph(sums: Sequence[FeatureSums]) -> Graph:
 
 
 def too_uncertain(entropies: Tensor, bar: float) -> Tensor:
-    return entropies > bar * entropies.mean()
+    return entropies > bar * entropies.mean() + 1e-6  # so that rounding rejects nobody
 
 
 def negative_distillation(student: Tensor, teachers: Tensor, temperature: float) -> Tensor:
@@ -96,7 +96,8 @@ class NedServer(Server):
         self.marked |= {peer for peer in candidates if rejected[peer]}
         self.flag(self.marked)
         self.aggregate({peer: candidates[peer] for peer in candidates if not rejected[peer]})
-        if teachers := [labelled[peer] for peer in peers if peer in self.marked]:
+        teachers = [labelled[peer] for peer in peers if peer in self.marked]
+        if candidates and teachers:
             self.unlearn(teachers)
 
     @torch.no_grad()
@@ -140,9 +141,12 @@ class FedNed(Method):
     departures = (
         "It follows the paper's abstract, with constants from the authors' code, in which the "
         "distillation changes no weights (steps=0 here).",
-        "The public set is 128 random nodes with the clients' pooled feature means and variances.",
+        "The public set is 128 random nodes with the pooled feature means and variances, for which "
+        "every client sends its column sums once.",
         "The bar is a multiple of the mean entropy. The authors' share of 0.12 is the same for ten "
-        "participants, but rejects everyone among eight.",
+        "participants, but rejects all of eight equal ones.",
+        "The pseudo model is separate from the label model, and learns only from nodes on which "
+        "the received model is confident at temperature 1. In the authors' code they are one.",
         "The target is the teacher's reciprocal probabilities; the paper's form is unverified.",
         "The server takes 5 steps at a rate of 0.001 without dropout, since nothing in the loss "
         "holds the model near the average.",

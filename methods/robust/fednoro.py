@@ -129,7 +129,7 @@ class FedNoRo(Method):
         "so few clients.",
         "It assumes that some clients are clean, and splits equally noisy ones all the same. "
         "guard=true, which is not from the paper, asks for a gap of 20% between the groups.",
-        "All clients are asked for their losses, even under partial participation.",
+        "Detection costs every client one extra download, even under partial participation.",
     )
     client = NoRoClient
     server = NoRoServer

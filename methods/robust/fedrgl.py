@@ -151,6 +151,7 @@ class FedRGL(Method):
         "It follows the authors' code, with their settings for Cora on every graph.",
         "The pull towards the global model is in that code but not in the abstract. "
         "pull=0:warmup_pull=0 removes it.",
+        "The warm-up averages by training nodes; the authors' code counts all nodes.",
         "A score equal to its bar is clean; otherwise a class of one node is always suspect.",
         "The agreement term is a true Jensen-Shannon divergence, which the authors' code is not.",
         "The projection head draws a dropout mask of its own. On a client of over 4,096 nodes, the "

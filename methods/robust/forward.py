@@ -53,6 +53,7 @@ class Forward(Method):
         "Loss Correction Approach. CVPR 2017."
     )
     departures = (
+        "A centralised method, used here under FedAvg.",
         "Training goes on from the warm-up's weights; the paper starts a new model.",
         "Each client estimates a private matrix from the global model, which reflects the average "
         "noise rather than its own. An overconfident model gives nearly the identity.",

@@ -144,6 +144,7 @@ class Hyperion(Method):
         "is unverified. As there, node embeddings do not lie on a sphere.",
         "The encoder is the shared backbone with 32 outputs instead of four wide layers, and the "
         "optimiser is the protocol's.",
+        "Trusted clients are averaged by training nodes; the authors' code counts all nodes.",
         "Pruning starts after half the rounds, and does not lower a client's weight.",
         "A client needs a vote to be flagged. Some are flagged even if all are clean.",
         "Mixtures are fitted in one batch from plain k-means++ starts, and the refinement runs in "

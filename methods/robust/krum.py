@@ -45,6 +45,7 @@ class Krum(Method):
     departures = (
         "The default is multi-Krum, since one subgraph's update a round loses most classes.",
         "f is capped so that K >= 2f + 3. With fewer than three participants it is FedAvg.",
+        "Uploads that are not finite are dropped first, and do not count as flagged.",
     )
     server = KrumServer
 

@@ -24,5 +24,8 @@ class Median(Method):
         "Yin, Chen, Ramchandran and Bartlett. Byzantine-Robust Distributed Learning: Towards "
         "Optimal Statistical Rates. ICML 2018."
     )
-    departures = ("It is applied to weights after several local steps, not to single gradients.",)
+    departures = (
+        "It is applied to weights after several local steps, not to single gradients.",
+        "Uploads that are not finite are dropped first.",
+    )
     server = MedianServer

@@ -89,7 +89,8 @@ class NRGNN(Method):
         "Pseudo-labels come from the global miner at the start of each round. The authors' code "
         "refreshes them when accuracy on clean validation labels improves.",
         "An unlabelled node links only to the pseudo-labelled nodes that the encoder rates "
-        "highest, since all such links grow quadratically.",
+        "highest, since all such links grow quadratically. Those links carry messages to the "
+        "pseudo-labelled node only.",
     )
     client = NRClient
 

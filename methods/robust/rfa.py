@@ -40,7 +40,10 @@ class RFA(Method):
         "Pillutla, Kakade and Harchaoui. Robust Aggregation for Federated Learning. IEEE "
         "Transactions on Signal Processing 70, 2022."
     )
-    departures = ("The server sees the uploads; the paper's secure averaging is not simulated.",)
+    departures = (
+        "The server sees the uploads; the paper's secure averaging is not simulated.",
+        "Uploads that are not finite are dropped first.",
+    )
     server = RFAServer
 
     iterations: int = param(4, search=(1, 4, 20), minimum=0, doc="at most; 0 is FedAvg")

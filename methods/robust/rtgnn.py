@@ -83,7 +83,7 @@ class RTClient(Client):
         y = self.labels.y
         losses = both_losses(peers, y)
         share = max(1 - progress / 2, int((losses < losses.mean()).sum()) / len(y))
-        clean = smallest(losses, floor_share(share, len(y)))
+        clean = smallest(losses, max(1, floor_share(share, len(y))))
         guesses, certainty = verdicts(peers)
         bar = 1 - (1 - 1 / self.labels.classes) * progress
         corrected = ~clean & (guesses != y) & (certainty > bar)
@@ -123,6 +123,7 @@ class RTGNN(Method):
         "number of training nodes, and a correction's weight carries no gradient.",
         "Each edge's divergence is weighted, and existing edges are no candidates. The authors' "
         "code means to do both.",
+        "At least one label counts as clean, so that a client's only one is not always damped.",
         "The peers' probabilities are averaged to predict; the authors average their accuracies.",
     )
     client = RTClient

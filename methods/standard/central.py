@@ -6,7 +6,7 @@ from .._shared.alone import SilentServer
 class Central(Method):
     """One model on the uncut graph, with everyone's observed training labels.
 
-    It takes as many steps as one client does, and is scored on the clients' test nodes. It shows
+    It takes the local steps of every round, and is scored on the clients' test nodes. It shows
     what the partition costs, and is no upper bound: it learns from the same noisy labels.
     """
 

@@ -25,7 +25,7 @@ class FedDC(FedDyn):
     )
     departures = (
         "A control is the mean of the round's gradients. That equals the authors' update under "
-        "plain SGD, and keeps the size of a gradient under Adam.",
+        "plain SGD without weight decay, and keeps the size of a gradient under Adam.",
         "Clients count by the protocol's weights, and gradients are not clipped.",
     )
     client = DCClient

@@ -86,7 +86,7 @@ class FedGTA(Method):
     server = GTAServer
 
     threshold: float = param(
-        0.5, search=(0.3, 0.5, 0.7, 0.9), doc="least cosine to mix (epsilon); 1 is local training"
+        0.5, search=(0.3, 0.5, 0.7, 0.9), doc="least cosine to mix (epsilon); at 1 nobody does"
     )
     orders: int = param(10, search=(5, 10, 20), minimum=1, doc="highest moment (M)")
     moments: Literal["raw", "central", "hybrid"] = param("hybrid", doc="hybrid takes both kinds")

@@ -40,7 +40,7 @@ class TADClient(Client):
         links = self.graph.adjacency()[nodes]
         scores = (1 + rows[nodes].multiply(links @ rows).sum(axis=1)) / (1 + links.sum(axis=1))
         totals = torch.zeros(self.labels.classes)
-        return totals.index_add(0, self.labels.y, torch.tensor(scores).float())
+        return totals.index_add(0, self.labels.y, torch.tensor(scores).float()).clamp(min=0)
 
 
 class Generator(nn.Module):
@@ -149,6 +149,7 @@ class FedTAD(Method):
         "Disagreement is the absolute difference of logits, as in the authors' code. distance=kl "
         "takes KL(global || client) instead; the paper is reported to use a KL.",
         "Teachers run without dropout, and reliability uses observed labels only.",
+        "A negative reliability, which signed features can give, counts as 0.",
         "Under partial participation, reliabilities are normalised over the participants.",
     )
     client = TADClient
@@ -160,6 +161,6 @@ class FedTAD(Method):
     server_lr: float = param(1e-3, search=(1e-4, 1e-3), above=0, doc="for the global model")
     generator_steps: int = param(1, minimum=0, doc="in an iteration (I_g)")
     student_steps: int = param(5, minimum=0, doc="in an iteration (I_d)")
-    nodes: int = param(100, minimum=2, maximum=4096, doc="in the generated graph (B)")
+    nodes: int = param(100, minimum=2, maximum=4096, doc="generated (B); at least one a class")
     walk: int = param(5, minimum=1, doc="length of the topology vector")
     distance: Literal["absolute", "kl"] = param("absolute", doc="the form of L_dis")

@@ -27,8 +27,9 @@ class Scaffold(Method):
         "Averaging for Federated Learning. ICML 2020."
     )
     departures = (
-        "A control is the mean of the round's gradients. Under plain SGD that equals the paper's "
-        "(w - v) / (steps * lr); under Adam the latter is of order 1 and swamps the gradient.",
+        "A control is the mean of the round's gradients. Under plain SGD without weight decay "
+        "that equals the paper's update from the weights' displacement, which under Adam is of "
+        "order 1 and swamps the gradient.",
         "Controls are averaged with the same client weights as the models.",
         "The paper's convergence results are for SGD, and do not carry over to Adam.",
     )

@@ -38,6 +38,11 @@ def test_packing_by_hand():
     ]
 
 
+@pytest.mark.parametrize(("nodes", "clients", "largest"), [(19, 10, 2), (2708, 200, 18)])
+def test_leftover_pieces_do_not_pile_up_on_the_last_client(nodes, clients, largest):
+    assert max(map(len, pack(consecutive([1] * nodes), clients))) == largest
+
+
 @given(st.lists(st.integers(1, 300), min_size=1, max_size=20), st.data())
 def test_packing_uses_each_node_once_and_leaves_no_client_empty(sizes, data):
     clients = data.draw(st.integers(1, min(sum(sizes), 100)))
@@ -47,7 +52,7 @@ def test_packing_uses_each_node_once_and_leaves_no_client_empty(sizes, data):
     assert sorted(np.concatenate(parts)) == list(range(sum(sizes)))
 
 
-@pytest.mark.parametrize("item", ["louvain", "metis"])
+@pytest.mark.parametrize("item", ["louvain", "metis", "random", "dirichlet:1"])
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("clients", [1, 3])
 def test_odd_graphs(item, shape, clients):
@@ -82,3 +87,26 @@ def test_without_pymetis_the_message_says_where_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pymetis", None)
     with pytest.raises(InputError, match="conda-forge"):
         parts_of("metis", graph_of([], 5), 2)
+
+
+def test_a_smaller_alpha_gives_more_label_skew():
+    graph = graph_of([], 2000, classes=5)
+
+    def purity(item):
+        parts = parts_of(item, graph, 10)
+        assert sorted(node for nodes in parts for node in nodes) == list(range(2000))
+        return sum(np.bincount(graph.labels[nodes]).max() for nodes in parts) / 2000
+
+    assert purity("dirichlet:0.05") > purity("dirichlet:1") > 0.3 > purity("random")
+
+
+def test_overlapping_clients_draw_half_of_one_part():
+    parts = [
+        set(nodes) for nodes in parts_of("overlap", graph_of(random_edges(2000, 4000), 2000), 10)
+    ]
+    assert all(480 < len(nodes) < 520 for nodes in parts)
+    assert 200 < len(parts[0] & parts[4]) < 300
+    assert not set.union(*parts[:5]) & set.union(*parts[5:])
+    assert len(set.union(*parts)) / 2000 == pytest.approx(31 / 32, abs=0.01)
+    with pytest.raises(InputError, match="multiple of 5"):
+        parts_of("overlap", graph_of([], 60), 7)

@@ -7,7 +7,7 @@ from torch import tensor
 
 from fedbench import Graph, Method
 from fedbench.testing import client_data, on_clients, on_synthetic, same_weights
-from fedbench_methods._shared import influence
+from fedbench_methods._shared import influence, low_rank
 from fedbench_methods._shared.embeddings import Prototype, cosines, unit
 from fedbench_methods._shared.low_rank import LowRankPropagation, leading_eigenpairs
 from fedbench_methods._shared.transport import transport_plan
@@ -80,11 +80,21 @@ def test_the_low_rank_view_by_hand():
     ],
     ids=["none", "one", "pairs", "ring"],
 )
-def test_tied_eigenvalues_give_one_repeatable_view(edges):
+@pytest.mark.parametrize("dense_up_to", [0, 1024])
+def test_tied_eigenvalues_give_one_repeatable_view(edges, dense_up_to, monkeypatch):
+    monkeypatch.setattr(low_rank, "DENSE_UP_TO", dense_up_to)
     graph = Graph.of(graph_of(edges, 400))
     first, second = (LowRankPropagation.of(graph, 10, rng()) @ graph.x for _ in range(2))
     assert torch.equal(first, second)
     assert first.isfinite().all()
+
+
+@pytest.mark.parametrize(("size", "edges"), [(300, 90), (1100, 3000)])
+def test_the_largest_eigenvalues_are_found_repeated_ones_too(size, edges):
+    for seed in range(3):
+        adjacency = Graph.of(graph_of(random_edges(size, edges, seed), size)).adjacency()
+        largest = np.sort(abs(np.linalg.eigvalsh(adjacency.toarray())))[:-11:-1]
+        assert abs(leading_eigenpairs(adjacency, 10, rng())[0]) == near(largest)
 
 
 def test_influence_and_core_by_hand():

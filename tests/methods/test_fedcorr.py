@@ -76,3 +76,19 @@ def examined(bad, examine):
         return examine(client, neighbours) + 10 * (client.id in bad)
 
     return examine_with_offset
+
+
+def test_predictions_that_differ_by_rounding_count_once():
+    points = tensor([[0.0], [1e-7], [0.1], [0.2], [0.4]])
+    assert intrinsic_dimensions(points, 3)[0].item() == near(1.4427)
+
+
+@pytest.mark.parametrize(("other_level", "trains"), [(0, False), (0.5, True)])
+def test_a_noisy_client_fine_tunes_only_if_nobody_is_clean(other_level, trains):
+    server = toy(FedCorr()).server
+    server.clock.round, server.noise_levels = (
+        30,
+        dict(zip(server.peers, (0.5, other_level), strict=True)),
+    )
+    server.round(server.peers[:1])
+    assert (scalar(server.weights) != 1) == trains

@@ -59,3 +59,15 @@ def test_a_marked_client_sends_a_pseudo_model_if_it_has_one(confidence, models):
 def test_it_marks_noisy_clients_and_no_other():
     trial = on_synthetic(FedNed(bar=1.1), rounds=10, local_steps=5, **TWO_BAD_CLIENTS).run()
     assert set() < trial.flagged_clients <= bad_clients()
+
+
+def test_without_a_candidate_the_model_stays():
+    trial = on_synthetic(FedNed(confidence=1)).run(1)
+    trial.server.marked, before = set(trial.server.peers), trial.server.weights.flatten()
+    assert torch.equal(trial.run(1).server.weights.flatten(), before)
+
+
+def test_equal_entropies_reject_nobody():
+    assert not any(
+        too_uncertain(torch.full((n,), h), 1).any() for n in range(21) for h in (0.3, 0.7, 1.1)
+    )

@@ -43,3 +43,8 @@ def test_distillation_moves_the_global_model_but_no_teacher(distance):
 def test_a_lone_teacher_has_nothing_to_teach():
     trial = on_synthetic(FedTAD(iterations=1, student_steps=1), clients=1, **NO_DROPOUT).run(1)
     assert trial.logged("distillation") == [0]
+
+
+def test_unlike_neighbours_give_no_negative_reliability():
+    hub = client_data([[9], [-9], [-9], [-9]], [(0, 1), (0, 2), (0, 3)], {0: 0})
+    assert on_clients(FedTAD(), [hub]).clients[0].reliability().tolist() == [0, 0]

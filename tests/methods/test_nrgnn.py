@@ -22,8 +22,9 @@ def test_reconstruction_by_hand():
     triangle = client_data(torch.eye(3), [(0, 1), (1, 2), (0, 2)], {}).graph
     h, rng = tensor([[1.0], [1], [3]]), np.random.default_rng(0)
     assert Reconstruction(triangle, 50)(h, rng).item() == near(3 * (0 + 4 + 4) / 3)
-    empty = client_data(torch.eye(9), [], {}).graph
-    assert Reconstruction(empty, 50)(torch.full((9, 1), 2.0), rng).item() == near(9 * 16)
+    one_edge = client_data(torch.eye(9), [(0, 1)], {}).graph  # so all 35 non-edges are drawn
+    loss = Reconstruction(one_edge, 50)(torch.full((9, 1), 2.0), rng)
+    assert loss.item() == near(9 * (9 + 35 * 16) / 36)
 
 
 def test_without_links_and_pseudo_labels_the_classifier_follows_fedavg():

@@ -62,3 +62,7 @@ def test_the_labels_train_the_encoder_through_the_links():
 def test_it_adds_edges_and_doubts_mostly_wrong_labels():
     assert min(on_synthetic(RTGNN()).run(2).logged("edges_added")) > 0
     assert flag_lift(RTGNN(), rounds=15) > 1.3
+
+
+def test_a_clients_only_label_is_clean():
+    assert client_with(RTGNN(), [0]).governed_loss(PEERS[:, :1], 0.01).item() == near(0.2107)

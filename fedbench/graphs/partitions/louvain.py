@@ -56,8 +56,9 @@ def pack(communities: Sequence[Array], clients: int) -> list[Array]:
         fitting = (client for client in waiting if sizes[client] + len(piece) < share + slack)
         chosen = next(fitting, None)
         if chosen is None:
-            chosen = min(waiting, key=sizes.__getitem__)
-        waiting.rotate(-waiting.index(chosen))
+            chosen = min(range(clients), key=sizes.__getitem__)
+        if chosen in waiting:
+            waiting.rotate(-waiting.index(chosen))
         held[chosen].append(piece)
         sizes[chosen] += len(piece)
     for pieces in held:
