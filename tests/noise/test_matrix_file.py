@@ -21,7 +21,7 @@ FORMS = {
     "names in Windows-1252": NAMED.encode("cp1252"),
     "a title, empty rows and stray spaces": b"Noise, 2026\n,,,\n\n"
     + NAMED.replace(",", " , ").encode(),
-    "columns in another order, and one more": b"c,a,true,b,note\n0,0,a,1,x\n0,0.25,b,0.75,\n0.7,0.1,c,0.2,y",
+    "shuffled columns": b"c,a,true,b,note\n0,0,a,1,x\n0,0.25,b,0.75,\n0.7,0.1,c,0.2,y",
     "pandas": b",0,1,2\n0,0,1,0\n1,0.25,0.75,0\n2,0.1,0.2,0.7\n",
     "pandas without its index": b"0,1,2\n" + PLAIN.encode(),
     "an empty first and last column": b",0,1,0,\n,0.25,0.75,0,\n,0.1,0.2,0.7,\n",
