@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from ..graphs.sources import Sources
@@ -12,7 +12,7 @@ from ..results.record import Record
 from ..results.store import Store
 from ..results.table import to_csv
 from . import plan
-from .debug import debugged
+from .debug import debugged, unblamed
 from .grid import Entries, Grid, command, parse_count
 from .pool import affordable_workers, run_in_workers
 from .progress import tracked
@@ -45,30 +45,31 @@ def run(
     an item, a class or an instance. With `out=None` nothing is stored.
 
     `save` keeps the selected round's weights and predictions. `debug` reuses no stored run, trains
-    in this process, prints every round, and lets a method's exception through.
+    in this process, prints every round, and lets a plug-in's exception through.
 
     Bad input raises `InputError` before any training. A run that fails is returned as failed.
     """
     workers = None if jobs is None else parse_count("jobs", jobs)
-    grid = Grid.parse(
-        methods=methods,
-        datasets=plan.DEFAULT_DATASET if datasets is None else datasets,
-        noise=noise,
-        clients=clients,
-        seeds=seeds,
-        sweep=sweep,
-        protocol=protocol,
-        **settings,
-    )
-    store = None if out is None else Store(Path(out).expanduser())
-    sources = Sources.from_environment(data_dir, offline)
-    if datasets is None:
-        grid, graphs = plan.load_default(grid, sources)
-    else:
-        graphs = plan.load_graphs(grid, sources)
-    runs = plan.runs(grid, graphs)
-    records = _reuse(store, runs, save) if store and not debug else {}
-    missing = plan.prepare([run for run in runs if run.key not in records], graphs, save)
+    with unblamed() if debug else nullcontext():
+        grid = Grid.parse(
+            methods=methods,
+            datasets=plan.DEFAULT_DATASET if datasets is None else datasets,
+            noise=noise,
+            clients=clients,
+            seeds=seeds,
+            sweep=sweep,
+            protocol=protocol,
+            **settings,
+        )
+        store = None if out is None else Store(Path(out).expanduser())
+        sources = Sources.from_environment(data_dir, offline)
+        if datasets is None:
+            grid, graphs = plan.load_default(grid, sources)
+        else:
+            graphs = plan.load_graphs(grid, sources)
+        runs = plan.runs(grid, graphs)
+        records = _reuse(store, runs, save) if store and not debug else {}
+        missing = plan.prepare([run for run in runs if run.key not in records], graphs, save)
 
     if store:
         store.check_writable()
@@ -126,7 +127,11 @@ def _describe(store: Store, grid: Grid) -> None:
 def _publish(store: Store) -> None:
     current, superseded = store.rows()
     if superseded:
-        logger.info("%d stored runs of superseded code are kept, but left out.", len(superseded))
+        logger.warning(
+            "%d stored runs of %s came from other code. They are kept, but left out of the tables.",
+            len(superseded),
+            ", ".join(sorted({row.method for row in superseded})),
+        )
     # Paths in suite.toml start from the folder, so its commands are for running there.
     commands = [command(grid, Path()) for grid in store.grids]
     store.write(store.folder / "results.csv", to_csv(current))

@@ -1,13 +1,24 @@
 """Runs jobs in the caller's process, where a debugger can reach them."""
 
 import sys
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 
 from ..federation.journal import Journal
 from ..federation.scoring import Scorer
 from ..results.record import Record
+from ..specs.errors import InputError
 from .execute import execute
 from .plan import Job
+
+
+@contextmanager
+def unblamed() -> Iterator[None]:
+    """Raises a plug-in's own exception where the engine would sum it up in a message."""
+    try:
+        yield
+    except InputError as error:
+        raise error.__cause__ or error from None
 
 
 def debugged(jobs: Sequence[Job]) -> Generator[Record, None, None]:

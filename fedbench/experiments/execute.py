@@ -24,9 +24,9 @@ from ..graphs.splits import Role
 from ..reports.board import ORACLE
 from ..results.record import Record, Row
 from ..results.saved import Saved
+from ..specs.faults import explain
 from ..specs.fingerprint import ENGINE
 from ..specs.registry import DISTRIBUTION
-from .faults import explain
 from .plan import Job
 
 LIBRARIES = (DISTRIBUTION, "numpy", "POT", "scikit-learn", "scikit-network", "scipy", "torch")
@@ -150,6 +150,7 @@ def _blank_row(job: Job) -> Row:
         parameters=run.parameters,
         key=run.key,
         fingerprint=run.fingerprint,
+        setting_fingerprint=run.setting_fingerprint,
         data_hash=run.data_hash,
         partition_hash=scenario.layout.digest,
         noise_hash=array_digest(scenario.observed),

@@ -8,14 +8,15 @@ from numbers import Number
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
-from ..federation.method import Method
+from ..federation.method import Method, Oracle
 from ..graphs.dataset import Dataset
 from ..graphs.noise import Noise
 from ..graphs.partitioner import Partitioner
 from ..graphs.splits import Split
-from ..models.model import Backbone
-from ..specs.choice import Choice, choose
+from ..models.model import Ability, Backbone
+from ..specs.choice import Choice, choose, spelt_out
 from ..specs.errors import InputError
+from ..specs.faults import blame
 from ..specs.items import Item, decimal_comma, parse_items, parse_seeds, show_seeds, split_list
 from ..specs.params import Param, show
 from ..specs.plugin import Plugin
@@ -106,7 +107,10 @@ class Grid:
 
     def _check_abilities(self) -> None:
         for method in self.methods:
-            if lacking := method.plugin.needs() - self.backbone.plugin.abilities:
+            with blame(f"method {method.item}"):
+                lacking = set(map(Ability, method.plugin.needs())) - self.backbone.plugin.abilities
+                set(map(Oracle, method.plugin.oracles()))  # fails now rather than in a worker
+            if lacking:
                 needs = " and ".join(sorted(ability.value for ability in lacking))
                 raise InputError(
                     f"{method.item} needs a backbone that supports {needs}, and "
@@ -139,8 +143,10 @@ def _items(base: type[Plugin], given: Entries) -> list[Item | Plugin | type[Plug
     for entry in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
         items += parse_items(entry) if isinstance(entry, str) else [entry]
     if not items:
-        word = base.kind.word
-        raise InputError(f"no {base.kind.value} was given. `fedbench list {word}` shows them all.")
+        word = base.plugin_kind.word
+        raise InputError(
+            f"no {base.plugin_kind.value} was given. `fedbench list {word}` shows them all."
+        )
     return items
 
 
@@ -150,13 +156,16 @@ def _choices(
     return _distinct(
         choose(base, each)
         for item in items
-        for each in (swept(item, sweeps) if isinstance(item, Item) else [item])
+        for each in (
+            swept(spelt_out(base, item), sweeps) if isinstance(item, Item) and sweeps else [item]
+        )
     )
 
 
 def _distinct(choices: Iterable[Choice[P]]) -> list[Choice[P]]:
     by_item: dict[str, Choice[P]] = {}
     for choice in choices:
-        if by_item.setdefault(choice.item, choice).plugin != choice.plugin:
+        first = by_item.setdefault(choice.item, choice)
+        if (first.code, first.identity) != (choice.code, choice.identity):
             raise InputError(f"two different plug-ins would show as {choice.item}. Rename one.")
     return list(by_item.values())

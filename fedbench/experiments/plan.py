@@ -1,8 +1,7 @@
 """From a grid to its runs, and from those to their data."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -15,9 +14,8 @@ from ..graphs.noise import Noise
 from ..graphs.scenario import Layout, Scenario, draw_layout, draw_scenario
 from ..graphs.sources import Sources, Unavailable
 from ..specs.choice import Choice
-from ..specs.errors import InputError
-from ..specs.fingerprint import ENGINE, code_digest, digest
-from .faults import explain
+from ..specs.faults import blame
+from ..specs.fingerprint import ENGINE, digest
 from .grid import Grid
 
 DEFAULT_DATASET, STAND_IN = "cora", "synthetic"
@@ -40,9 +38,7 @@ class Run:
     def alone(self) -> "Run":
         """For a worker: without the grid's other plug-ins, whose code it then need not import."""
         grid = replace(self.grid, methods=[], datasets=[], noise=[], seeds=())
-        run = replace(self, grid=grid)
-        vars(run).update(key=self.key, fingerprint=self.fingerprint)  # it has no files to hash
-        return run
+        return replace(self, grid=grid)
 
     @property
     def metric(self) -> Metric:
@@ -73,11 +69,15 @@ class Run:
         place = [self.grid.protocol, self.data_hash, self.clients, self.seed]
         return digest([items, place, self.settings, self.parameters])
 
-    @cached_property
+    @property
+    def setting_fingerprint(self) -> str:
+        """Covers the code that all methods in a table share."""
+        return digest([ENGINE, *(c.code for c in self.choices.values() if c is not self.method)])
+
+    @property
     def fingerprint(self) -> str:
-        """Covers the code that the result depends on."""
-        classes: list[type] = [type(choice.plugin) for choice in self.choices.values()]
-        return digest([ENGINE, *map(code_digest, classes)])
+        """Covers all the code that the result depends on."""
+        return digest([self.setting_fingerprint, self.method.code])
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,14 +141,3 @@ def prepare(runs: Sequence[Run], graphs: dict[str, GraphData], save: bool = Fals
                 )
         jobs.append(Job(run, scenarios[place, run.noise.item], save))
     return jobs
-
-
-@contextmanager
-def blame(what: str) -> Iterator[None]:
-    """Names the plug-in in whose code something went wrong before training."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{what}: {error}") from None
-    except Exception as error:
-        raise InputError(f"{what} failed: {explain(error)}") from error

@@ -20,9 +20,9 @@ from scipy import sparse
 from ..graphs.data import GraphData
 from ..results.record import Record
 from ..specs.errors import describe
+from ..specs.shipping import pack
 from .execute import failure
 from .plan import Job
-from .shipping import pack
 from .worker import send
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

@@ -113,6 +113,8 @@ class Client:
                 for parameter in group["params"]:
                     parameter.grad = None
             objective = self.objective()
+            if not isinstance(objective, Tensor):
+                raise TypeError(f"{type(self).__name__}'s `loss` or `objective` returned no tensor")
             objective.backward()
             self.adjust_gradients()
             self.optimizer.step()

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from ..models.factory import ModelFactory
 from ..models.model import Ability, Model
+from ..specs.errors import InputError
 from ..specs.params import param
 from ..specs.plugin import Kind, Plugin
 from .client import Client
@@ -21,7 +22,7 @@ class Oracle(Enum):
 class Method(Plugin):
     """Without overrides, this is FedAvg. State belongs to the client and the server."""
 
-    kind = Kind.METHODS
+    plugin_kind = Kind.METHODS
     client: ClassVar[type[Client]] = Client
     server: ClassVar[type[Server]] = Server
     marks: ClassVar[tuple[str, ...]] = ()
@@ -29,6 +30,27 @@ class Method(Plugin):
 
     lr: float | None = param(None, above=0, doc="learning rate, if not the table's")
     weight_decay: float | None = param(None, minimum=0, doc="weight decay, if not the table's")
+
+    @classmethod
+    def check_class(cls) -> None:
+        super().check_class()
+        for name, base in (("client", Client), ("server", Server)):
+            role = getattr(cls, name)
+            if not (isinstance(role, type) and issubclass(role, base)):
+                raise InputError(f"`{name}` must be a class derived from fedbench.{base.__name__}.")
+            for key, value in vars(cls).items():
+                if (
+                    role is base
+                    and key != name
+                    and isinstance(value, type)
+                    and issubclass(value, base)
+                ):
+                    raise InputError(
+                        f"`{key}` would never be used. Write `{name} = {value.__name__}`."
+                    )
+        for name in ("needs", "oracles"):
+            if not callable(getattr(cls, name)):
+                raise InputError(f"`{name}` must be a method that returns a set.")
 
     def build(self, backbone: ModelFactory) -> Model:
         """The model that is trained and sent. Override it for twin models, heads or masks."""

@@ -102,6 +102,8 @@ class Scorer:
     def _rows(self, predictions: Sequence[Tensor]) -> Array:
         own = []
         for logits, nodes in zip(predictions, self._held, strict=True):
+            if not isinstance(logits, Tensor):
+                raise TypeError(f"`predict` must return a tensor, not {type(logits).__name__}")
             own.append(logits[: len(nodes)])
             if own[-1].shape != (len(nodes), self._classes):
                 raise ValueError(

@@ -44,7 +44,11 @@ class Server:
 
     def round(self, peers: Sequence[Peer]) -> None:
         """One round. `peers` are its participants: at least one, and all have training nodes."""
-        self.aggregate({peer: self.train(peer) for peer in peers})
+        uploads = {peer: self.train(peer) for peer in peers}
+        if any(upload is None for upload in uploads.values()):
+            raise TypeError("the client's `fit` or the server's `train` returned no upload")
+        if self.aggregate(uploads) is not None:  # type: ignore[func-returns-value]
+            raise TypeError("`aggregate` must set self.weights, not return them")
 
     def train(self, peer: Peer) -> Weights:
         peer.call(Client.receive, self.download(peer))

@@ -30,10 +30,16 @@ class GraphData:
     ids: Array
     """Each node's number in the data set as it was read."""
 
+    def __post_init__(self) -> None:
+        # Plug-ins are handed this graph, and an edit in place would spoil every run on it.
+        features = self.features.data if sparse.issparse(self.features) else self.features
+        for array in (features, self.adjacency.data, self.labels, self.ids):
+            array.flags.writeable = False
+
     @classmethod
     def from_edges(cls, features: Any, edges: Any, labels: Any) -> Self:
         """`edges` has one (source, target) row per edge; direction, repeats and loops are lost."""
-        labels = np.asarray(labels, dtype=np.int64)
+        labels = np.array(labels, dtype=np.int64)
         features = _compact(features)
         edges = np.asarray(edges, dtype=np.int64)
         size = len(labels)
@@ -106,4 +112,4 @@ def _compact(features: Any) -> Any:
     if features.ndim != 2:
         raise InputError("features must be a table with one row per node.")
     mostly_zero = np.count_nonzero(features) < SPARSE_BELOW * features.size
-    return sparse.csr_array(features) if mostly_zero else features
+    return sparse.csr_array(features) if mostly_zero else features.view()

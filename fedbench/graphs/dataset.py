@@ -4,11 +4,12 @@ import io
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 from scipy import sparse
 
+from ..specs.errors import InputError
 from ..specs.files import write_atomically
 from ..specs.fingerprint import ENGINE, code_digest, digest
 from ..specs.plugin import Kind, Plugin
@@ -21,10 +22,16 @@ Metric = Literal["accuracy", "macro_f1", "auroc"]
 class Dataset(Plugin):
     """A graph with one label per node."""
 
-    kind = Kind.DATASETS
+    plugin_kind = Kind.DATASETS
     metric: ClassVar[Metric] = "accuracy"
     """The headline metric, unless the user names another."""
     licence: ClassVar[str] = ""
+
+    @classmethod
+    def check_class(cls) -> None:
+        super().check_class()
+        if cls.metric not in get_args(Metric):
+            raise InputError(f"`metric` must be one of {', '.join(get_args(Metric))}.")
 
     def files(self) -> Sequence[DataFile]:
         """The files that `read` needs. The engine finds or downloads them, and checks them."""
@@ -38,7 +45,7 @@ class Dataset(Plugin):
 def load(dataset: Dataset, sources: Sources) -> GraphData:
     files = dataset.files()
     if not files:
-        return dataset.read(())
+        return _read(dataset, ())
     paths = sources.locate(files)
     checksums = [file.sha256 for file in files]
     reader: type = type(dataset)
@@ -46,9 +53,16 @@ def load(dataset: Dataset, sources: Sources) -> GraphData:
     parsed = sources.cache / "parsed" / f"{reader.__name__.lower()}-{version}.npz"
     with suppress(Exception):  # absent or damaged in any way: parse again
         return _read_parsed(parsed)
-    graph = dataset.read(paths)
+    graph = _read(dataset, paths)
     with suppress(OSError):  # a cache that cannot be written only costs time
         _write_parsed(parsed, graph)
+    return graph
+
+
+def _read(dataset: Dataset, paths: Sequence[Path]) -> GraphData:
+    graph = dataset.read(paths)
+    if not isinstance(graph, GraphData):
+        raise InputError("`read` must return GraphData.from_edges(features, edges, labels).")
     return graph
 
 

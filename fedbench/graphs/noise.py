@@ -14,7 +14,7 @@ from .data import GraphData
 class Noise(Plugin):
     """Says how likely each node is to show each label. The engine draws the labels."""
 
-    kind = Kind.NOISE
+    plugin_kind = Kind.NOISE
     clients: float = param(1.0, minimum=0, maximum=1, doc="share of clients that are noisy")
     spread: float = param(
         0.0, minimum=0, maximum=1, doc="a noisy client's rate moves by up to this, either way"

@@ -13,7 +13,7 @@ from .data import GraphData
 class Partitioner(Plugin):
     """Deals a graph's nodes out to clients."""
 
-    kind = Kind.PARTITIONS
+    plugin_kind = Kind.PARTITIONS
 
     def assign(self, graph: GraphData, clients: int, rng: Rng) -> Sequence[Array]:
         """One array of nodes per client. Arrays may overlap or leave nodes out."""
@@ -26,7 +26,9 @@ def partition(partitioner: Partitioner, graph: GraphData, clients: int, rng: Rng
             f"{clients} clients are more than the graph's {graph.size} nodes. Use fewer clients."
         )
     name = type(partitioner).__name__
-    parts = [np.unique(nodes).astype(np.int64) for nodes in partitioner.assign(graph, clients, rng)]
+    parts = [np.unique(nodes) for nodes in partitioner.assign(graph, clients, rng)]
+    if any(len(nodes) and nodes.dtype.kind not in "iu" for nodes in parts):
+        raise InputError(f"{name} must return node numbers. For a mask, use numpy.flatnonzero.")
     if len(parts) != clients:
         raise InputError(f"{name} made {len(parts)} clients where {clients} were asked for.")
     if empty := sum(len(nodes) == 0 for nodes in parts):
@@ -36,7 +38,7 @@ def partition(partitioner: Partitioner, graph: GraphData, clients: int, rng: Rng
         )
     if any(nodes[0] < 0 or nodes[-1] >= graph.size for nodes in parts):
         raise InputError(f"{name} returned nodes that the graph does not have.")
-    return parts
+    return [nodes.astype(np.int64) for nodes in parts]
 
 
 def owners(parts: Sequence[Array], size: int) -> Array:

@@ -46,7 +46,7 @@ class Ability(Enum):
 class Backbone(Plugin):
     """An architecture that all the methods in a table share."""
 
-    kind = Kind.BACKBONES
+    plugin_kind = Kind.BACKBONES
     abilities: ClassVar[frozenset[Ability]] = frozenset()
     hidden: int = param(64, minimum=1, doc="width of the hidden layers")
     layers: int = param(2, minimum=2, doc="number of layers, the output layer included")

@@ -1,5 +1,6 @@
 """What is kept of a run."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -56,6 +57,7 @@ class Row:
     format: int = FORMAT
     key: str
     fingerprint: str
+    setting_fingerprint: str
     data_hash: str
     partition_hash: str
     noise_hash: str
@@ -69,9 +71,8 @@ class Row:
     def setting(self) -> str:
         """Equal for exactly those rows that may be compared."""
         shared = (self.dataset, self.data_hash, self.protocol, self.clients, self.noise)
-        return repr(
-            [shared, sorted(self.settings.items()), sorted(self.parameters["noise"].items())]
-        )
+        values = {kind: each for kind, each in self.parameters.items() if kind != "method"}
+        return json.dumps([shared, self.settings, values], sort_keys=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -83,10 +83,12 @@ class Store:
         """The current rows, and those that another version of their code has superseded."""
         by_age = [row for _, row in sorted(self._rows.values(), key=lambda entry: entry[0])]
         newest = {(row.setting, row.method): _version(row) for row in by_age}
+        newest_shared = {row.setting: row.setting_fingerprint for row in by_age}
         current: list[Row] = []
         superseded: list[Row] = []
         for row in sorted(by_age, key=lambda row: row.order):
             is_current = _version(row) == newest[row.setting, row.method]
+            is_current &= row.setting_fingerprint == newest_shared[row.setting]
             (current if is_current else superseded).append(row)
         return current, superseded
 

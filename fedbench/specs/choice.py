@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from . import registry
 from .errors import InputError, match_name
+from .faults import blame
+from .fingerprint import code_digest, source_digest
 from .items import Item, parse_item
 from .params import Value, show
-from .plugin import Plugin
+from .plugin import Kind, Plugin
 
 P = TypeVar("P", bound=Plugin, covariant=True)
 
@@ -21,7 +23,16 @@ P = TypeVar("P", bound=Plugin, covariant=True)
 class Choice(Generic[P]):
     name: str
     plugin: P
-    file: Path | None = None
+    file: Path | None
+    code: str
+    """A hash of the plug-in's code, taken when it was chosen."""
+    identity: dict[str, Value]
+    """Every value, defaults included. A file counts by its content, not by its path."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker imports a user's file itself, since pickling cannot carry all that it holds."""
+        source = self.plugin.plugin_kind if self.file else type(self.plugin)
+        return _arrive, (source, vars(self.plugin), self.name, self.file, self.code, self.identity)
 
     @cached_property
     def item(self) -> str:
@@ -36,14 +47,6 @@ class Choice(Generic[P]):
     def typed_from(self, folder: Path) -> str:
         """The item that gives this choice when its paths are taken from `folder`."""
         return self._spell(lambda path: relative(path, folder))
-
-    @cached_property
-    def identity(self) -> dict[str, Value]:
-        """Every value, defaults included. A file counts by its content, not by its path."""
-        return {
-            name: sha256(value.read_bytes()).hexdigest()[:16] if isinstance(value, Path) else value
-            for name, value in self.plugin.values().items()
-        }
 
     def _spell(self, spell_path: Callable[[Path], str]) -> str:
         params = self.plugin.params
@@ -66,27 +69,44 @@ def relative(path: Path, folder: Path) -> str:
 
 def choose(base: type[P], given: str | Item | Plugin | type[Plugin]) -> Choice[P]:
     """Resolves an item, a class or an instance as a plug-in of the kind `base`."""
+    kind, file = base.plugin_kind, None
     if isinstance(given, str):
         given = parse_item(given)
-    if isinstance(given, Plugin):
-        cls = registry.checked(base.kind, type(given), repr(given))
-        return Choice(registry.name_of(cls), cast(P, given))
     if isinstance(given, Item):
-        name, cls = registry.find(base.kind, given)
+        name, cls = registry.find(kind, given)
+        file = Path(given.file).expanduser().absolute() if given.file else None
     else:
-        cls = registry.checked(base.kind, given, repr(given))
+        cls = registry.checked(
+            kind, type(given) if isinstance(given, Plugin) else given, repr(given)
+        )
         name = registry.name_of(cls)
-        given = Item(name)
-    file = Path(given.file).expanduser() if given.file else None
-    try:
-        return Choice(name, cast(P, cls(**_values(base, cls, given))), file)
-    except InputError as error:
-        raise InputError(f"{base.kind.value} {str(given)!r}: {error}") from None
+    item = given if isinstance(given, Item) else Item(name)
+    with blame(f"{kind.value} {str(item)!r}"):
+        plugin = given if isinstance(given, Plugin) else cls(**_values(base, cls, item))
+        identity: dict[str, Value] = {
+            key: sha256(value.read_bytes()).hexdigest()[:16] if isinstance(value, Path) else value
+            for key, value in plugin.values().items()
+        }
+        return Choice(name, cast(P, plugin), file, code_digest(cls), identity)
+
+
+def spelt_out(base: type[Plugin], item: Item) -> Item:
+    """The item with a key for its bare value."""
+    if item.value is None:
+        return item
+    first = _first_parameter(base, registry.find(base.plugin_kind, item)[1])
+    if first is None or first in item.options:
+        return item  # for `choose` to refuse
+    return replace(item, value=None, options={first: item.value, **item.options})
+
+
+def _first_parameter(base: type[Plugin], cls: type[Plugin]) -> str | None:
+    return next((name for name in cls.params if name not in base.params), None)
 
 
 def _values(base: type[Plugin], cls: type[Plugin], item: Item) -> dict[str, str]:
     values = {match_name("parameter", key, cls.params): item.options[key] for key in item.options}
-    first = next((name for name in cls.params if name not in base.params), None)
+    first = _first_parameter(base, cls)
     if item.value is not None:
         if first is None:
             raise InputError(f"{item.name} takes no bare value. Write KEY={item.value}.")
@@ -98,3 +118,30 @@ def _values(base: type[Plugin], cls: type[Plugin], item: Item) -> dict[str, str]
             example = name.upper() if name == first else f"{name}=VALUE"
             raise InputError(f"{name} is missing. Write {item.name}:{example}.")
     return values
+
+
+def _arrive(
+    source: type[Plugin] | Kind,
+    values: dict[str, Value],
+    name: str,
+    file: Path | None,
+    code: str,
+    identity: dict[str, Value],
+) -> Choice[Plugin]:
+    cls: type = (
+        _imported_once(source, str(file), name, code) if isinstance(source, Kind) else source
+    )
+    if cls.__module__ != "__main__" and source_digest(cls) not in (None, code):
+        raise InputError(
+            f"the code of {name} changed on disk after it was loaded. Run the command again, or "
+            "restart Python."
+        )
+    plugin: Plugin = object.__new__(cls)
+    vars(plugin).update(values)  # they were checked before they were sent
+    return Choice(name, plugin, file, code, identity)
+
+
+@cache
+def _imported_once(kind: Kind, file: str, name: str, code: str) -> type[Plugin]:
+    """So that an edit in the middle of a grid does not reach a worker that has begun."""
+    return registry.find(kind, Item(name, file=file))[1]

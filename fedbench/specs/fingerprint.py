@@ -11,10 +11,12 @@ from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 
+from .shipping import pack
+
 ENGINE = 1
 """Raised whenever a change to the engine moves results."""
 
-LIBRARIES = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")]
+STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 
 
 def digest(value: object) -> str:
@@ -27,11 +29,17 @@ def in_engine(module: str) -> bool:
 
 
 def is_library(path: Path) -> bool:
-    return any(map(path.resolve().is_relative_to, LIBRARIES))
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return is_installed or path.resolve().is_relative_to(STANDARD_LIBRARY)
+
+
+def code_digest(cls: type) -> str:
+    """Of its source or, for a class that has none, of its pickled form."""
+    return source_digest(cls) or sha256(pack(cls)).hexdigest()[:16]
 
 
 @cache
-def code_digest(cls: type) -> str:
+def source_digest(cls: type) -> str | None:
     """Covers the syntax trees, less their prose, of a class's file and its local imports."""
     trees: dict[Path, str] = {}
     for each in cls.__mro__[:-1]:
@@ -40,9 +48,7 @@ def code_digest(cls: type) -> str:
         file = getattr(sys.modules.get(each.__module__), "__file__", None)
         if not file or not Path(file).is_file() or "<locals>" in each.__qualname__:
             # A notebook has no file, and a function's file does not show what a class captured.
-            import cloudpickle
-
-            return sha256(cloudpickle.dumps(cls)).hexdigest()[:16]
+            return None
         _collect(Path(file).resolve(), each.__module__.partition(".")[0], trees)
     return digest([cls.__qualname__, sorted(trees.values())])
 

@@ -144,6 +144,12 @@ class Params:
             if field.name in annotations
         }
         for base in cls.__bases__:
+            for name in params.keys() - getattr(base, "params", {}).keys():
+                if hasattr(base, name):
+                    raise TypeError(
+                        f"{cls.__name__}.{name} has a type, which makes it a parameter, but "
+                        f"{base.__name__} uses that name. Rename it, or leave the type out"
+                    )
             params |= {k: v for k, v in getattr(base, "params", {}).items() if k not in params}
         cls.params = params
 

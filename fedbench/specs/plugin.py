@@ -4,6 +4,7 @@ import inspect
 from enum import Enum
 from typing import ClassVar
 
+from .errors import InputError
 from .params import Params
 
 
@@ -24,10 +25,22 @@ class Kind(Enum):
 class Plugin(Params):
     """Parameters with a description. The first line of the docstring is its summary."""
 
-    kind: ClassVar[Kind]
+    plugin_kind: ClassVar[Kind]
     citation: ClassVar[str] = ""
     departures: ClassVar[tuple[str, ...]] = ()
     """Where this implementation differs from its source, or chooses where that is silent."""
+
+    @classmethod
+    def check_class(cls) -> None:
+        """Raises `InputError` if a class attribute is not what the engine takes it for."""
+        if not isinstance(cls.citation, str):
+            raise InputError("`citation` must be text.")
+        for name in ("departures", "marks"):
+            texts = getattr(cls, name, ())
+            if not isinstance(texts, tuple | list) or not all(isinstance(t, str) for t in texts):
+                raise InputError(
+                    f'`{name}` must be a tuple of texts. One needs a comma: ("text",).'
+                )
 
     @classmethod
     def description(cls) -> str:

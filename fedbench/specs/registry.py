@@ -1,17 +1,15 @@
 """Finds plug-ins through entry points or in a file, and loads each only when it is used."""
 
 import logging
-import sys
 from functools import cache
-from hashlib import sha256
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from traceback import extract_tb
-from types import ModuleType
 
 from .errors import InputError, describe, match_name, plain
 from .items import Item
 from .plugin import Kind, Plugin
+from .user_files import import_file
 
 DISTRIBUTION = "fedbench-graph"
 logger = logging.getLogger("fedbench")
@@ -77,7 +75,7 @@ def _load(kind: Kind, name: str) -> type[Plugin]:
 
 def name_of(cls: type[Plugin]) -> str:
     """The name under which a class is installed, or else its own."""
-    for name, claims in installed(cls.kind).items():
+    for name, claims in installed(cls.plugin_kind).items():
         if (claims[0].module, claims[0].attr) == (cls.__module__, cls.__qualname__):
             return name
     return cls.__name__
@@ -85,7 +83,7 @@ def name_of(cls: type[Plugin]) -> str:
 
 def _load_from_file(kind: Kind, path: Path, name: str) -> tuple[str, type[Plugin]]:
     try:
-        module = _import_file(path.resolve(), path.read_bytes())
+        module = import_file(path)
     except (Exception, SystemExit) as error:
         if not path.is_file():
             raise InputError(f"there is no file {str(path)!r}. Check the path.") from None
@@ -106,26 +104,16 @@ def checked(kind: Kind, candidate: object, what: str) -> type[Plugin]:
         and issubclass(candidate, Plugin)
         and _is_plugin(kind, candidate)
     ):
+        try:
+            candidate.check_class()
+        except InputError as error:
+            raise InputError(f"{what}: {error}") from None
         return candidate
     raise InputError(f"{what} is not a {kind.value}. Derive it from fedbench's class for those.")
 
 
 def _is_plugin(kind: Kind, candidate: object) -> bool:
-    return isinstance(candidate, type) and getattr(candidate, "kind", None) is kind
-
-
-@cache
-def _import_file(path: Path, source: bytes) -> ModuleType:
-    import cloudpickle
-
-    module = ModuleType(f"{path.stem}_{sha256(bytes(path) + source).hexdigest()[:8]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # for its helpers; last, so that it shadows nothing
-    exec(compile(source, path, "exec"), vars(module))
-    cloudpickle.register_pickle_by_value(module)  # workers cannot import it by name
-    return module
+    return isinstance(candidate, type) and getattr(candidate, "plugin_kind", None) is kind
 
 
 def _line(path: Path, error: BaseException) -> str:

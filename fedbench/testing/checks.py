@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..experiments.faults import explain
 from ..experiments.plan import Job
 from ..federation.client import Holding
 from ..federation.holdings import held_nodes
@@ -15,6 +14,7 @@ from ..federation.method import Method, Oracle
 from ..federation.scoring import Scorer
 from ..graphs.splits import Role
 from ..specs.choice import choose
+from ..specs.faults import explain
 from .federations import Trial, client_data, on_clients, on_synthetic, small_job, trial_of
 
 # Long enough for a method's later stages to begin, and noisy enough for its defences to act.

@@ -16,14 +16,19 @@ from fedbench.testing.federations import SMALL_GRAPH, small_job
 from helpers import SMALL, SMALL_FLAGS, command
 
 SCRIPT = f"""
-import fedbench
+import fedbench, functools, torch
 
-SCALE = 0
+@functools.cache
+def zero(): return 0
 
 class StillClient(fedbench.Client):
     def loss(self, out):
-        self.log(scale=SCALE)
-        return SCALE * super().loss(out) + 1 / self.method.divisor
+        return self.scale * super().loss(out) + 1 / self.method.divisor
+
+    @functools.cached_property
+    def scale(self):
+        self.log(scale=zero())
+        return torch.zeros(self.labels.classes).sum()
 
 class Still(fedbench.Method):
     divisor: int = 1
@@ -48,8 +53,10 @@ def test_a_class_of_the_callers_runs_in_a_worker(tmp_path, words):
     result = subprocess.run(
         [sys.executable, *words], input=SCRIPT, cwd=tmp_path, capture_output=True, text=True
     )
-    assert result.stdout.startswith("[0.0, 0.0] ZeroDivisionError")
-    assert "line 9: return SCALE * super().loss(out) + 1 / self.method.divisor" in result.stdout
+    assert result.stdout.startswith("[0.0] ZeroDivisionError")
+    assert (
+        "line 9: return self.scale * super().loss(out) + 1 / self.method.divisor" in result.stdout
+    )
 
 
 def test_debug_prints_each_round_and_no_test_score(tmp_path):

@@ -56,6 +56,11 @@ def test_sweeps_form_a_product_and_keep_what_an_item_sets():
     ]
 
 
+def test_a_bare_value_stays_in_a_sweep_too():
+    parsed = grid("fedprox:0.5,fedprox", sweep="fedprox.mu=0.1")
+    assert items(parsed.methods) == ["fedprox:mu=0.5", "fedprox:mu=0.1"]
+
+
 def test_a_method_says_beforehand_that_it_cannot_use_a_backbone(tmp_path):
     (tmp_path / "net.py").write_text(
         f"from fedbench import {Backbone.__name__}\nclass Net(Backbone): ..."

@@ -121,25 +121,25 @@ def test_a_damaged_file_in_the_cache_is_fetched_again(upstream, sources):
     assert sources.locate([upstream.file])[0].read_bytes() == CONTENT
 
 
-def test_a_graph_is_parsed_once_unless_its_cache_is_damaged(upstream, sources):
-    reads = []
+class Tiny(Dataset):
+    url: str
 
-    class Tiny(Dataset):
-        url: str = upstream.file.url
+    def files(self):
+        return [DataFile("Tiny/raw/y.npy", self.url, (sha256(CONTENT).hexdigest(),))]
 
-        def files(self):
-            return [DataFile("Tiny/raw/y.npy", self.url, (sha256(CONTENT).hexdigest(),))]
+    def read(self, paths):
+        print("parsing")
+        return GraphData.from_edges(np.ones((400, 2)), [(0, 1)], np.load(paths[0]))
 
-        def read(self, paths):
-            reads.append(paths)
-            return GraphData.from_edges(np.ones((400, 2)), [(0, 1)], np.load(paths[0]))
 
-    hashes = {load(Tiny(), sources).digest for _ in range(2)}
-    assert len(reads) == 1
+def test_a_graph_is_parsed_once_unless_its_cache_is_damaged(upstream, sources, capsys):
+    tiny = Tiny(url=upstream.file.url)
+    hashes = {load(tiny, sources).digest for _ in range(2)}
+    assert capsys.readouterr().out == "parsing\n"
     (parsed,) = files_in(sources.cache / "parsed")
     parsed.write_bytes(parsed.read_bytes()[:50])
-    assert hashes == {load(Tiny(), sources).digest}
-    assert len(reads) == 2
+    assert hashes == {load(tiny, sources).digest}
+    assert capsys.readouterr().out == "parsing\n"
 
 
 def test_only_an_unnamed_data_set_falls_back_to_synthetic(upstream, tmp_path, monkeypatch, caplog):

@@ -27,6 +27,13 @@ def test_a_row_never_mixes_versions(tmp_path):
     assert Store(tmp_path).rows() == ([other, new], [old])
 
 
+def test_a_table_never_mixes_versions_of_what_its_methods_share(tmp_path):
+    old, new = row_of("aura"), row_of(setting_fingerprint="another partitioner")
+    for row in (old, new):
+        Store(tmp_path).save(Record(row=row))
+    assert Store(tmp_path).rows() == ([new], [old])
+
+
 def test_a_damaged_record_is_left_out_with_a_warning(tmp_path, caplog):
     Store(tmp_path).save(Record(row=row_of()))
     (tmp_path / "runs" / "bad.json").write_text('{"row": ')

@@ -34,9 +34,7 @@ def test_only_code_that_a_plugin_uses_counts(tmp_path, monkeypatch, edit, moves)
             (folder / name).write_text(text)
         with monkeypatch.context() as patch:
             patch.setattr(sys, "path", sys.path.copy())
-            found = code_digest(type(choose(Method, f"{folder}/mine.py:Mine").plugin))
-        del sys.modules["aid"], sys.modules["deeper"]
-        return found
+            return choose(Method, f"{folder}/mine.py:Mine").code
 
     assert (
         fingerprint(tmp_path / "a", FILES) != fingerprint(tmp_path / "b", FILES | edit)

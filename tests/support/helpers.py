@@ -73,7 +73,10 @@ def row_of(method="fedavg", seed=0, score=70.0, **changes):
         "settings": {"rounds": 100},
         "parameters": {"method": {}, "noise": {}},
         "key": f"{method}{seed}",
-        **dict.fromkeys(["fingerprint", "data_hash", "partition_hash", "noise_hash"], "abc"),
+        **dict.fromkeys(
+            ["fingerprint", "setting_fingerprint", "data_hash", "partition_hash", "noise_hash"],
+            "abc",
+        ),
     }
     return Row(method=method, seed=seed, score=score, **fields | changes)
 

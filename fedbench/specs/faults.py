@@ -1,10 +1,12 @@
 """An exception in a plug-in, told in one line."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from traceback import extract_tb, walk_tb
 
-from ..specs.errors import describe
-from ..specs.fingerprint import in_engine, is_library
+from .errors import InputError, describe
+from .fingerprint import in_engine, is_library
 
 
 def explain(error: BaseException) -> str:
@@ -22,3 +24,14 @@ def explain(error: BaseException) -> str:
     frame = (own or [frame for frame in outside if frame.filename == outside[0].filename])[-1]
     source = f": {frame.line}" if frame.line else ""
     return f"{describe(error)} ({Path(frame.filename).name}, line {frame.lineno}{source})"
+
+
+@contextmanager
+def blame(what: str) -> Iterator[None]:
+    """Names the plug-in in whose code something went wrong before training."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{what}: {error}") from None
+    except Exception as error:
+        raise InputError(f"{what} failed: {explain(error)}") from error
