@@ -1,6 +1,7 @@
 """Federations that run in the test's own process, with everything open to inspection."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from hashlib import sha256
 from numbers import Number
 from typing import Any
@@ -11,10 +12,10 @@ from torch import Tensor
 from ..experiments import plan
 from ..experiments.grid import Grid
 from ..experiments.protocols import resolve
-from ..federation.client import Holding, Labels
+from ..federation.client import Holding, Labels, TrueNoise
 from ..federation.holdings import hand_out
 from ..federation.messages import Channel
-from ..federation.method import Method
+from ..federation.method import Method, Oracle
 from ..federation.simulation import Federation, Training, one_thread
 from ..federation.weights import Weights
 from ..graphs.sources import Sources
@@ -122,7 +123,13 @@ def on_clients(
     seed: int = 0,
     **settings: object,
 ) -> Trial:
-    """The method on given clients. `settings` override the protocol's, as in `rounds=10`."""
+    """The method on given clients. `settings` override the protocol's, as in `rounds=10`.
+
+    A method that asks for the true noise is told that there is none.
+    """
+    if Oracle.TRUE_NOISE in method.oracles():
+        clean = TrueNoise(0, torch.eye(clients[0].labels.classes))
+        clients = [replace(client, true_noise=clean) for client in clients]
     training = resolve("robust", settings)[1].training
     return Trial(method, clients, choose(Backbone, backbone).plugin, training, seed)
 

@@ -77,6 +77,8 @@ class CoTeaching(Method):
         "rate=estimated is not from the paper: after a tenth of the rounds it takes the share of "
         "labels that the global model contradicts, at most 0.5.",
         "The authors' code divides the mean loss by the number of nodes again; this does not.",
+        "Losses are ranked over all classes, so even on clean labels it can drop a rare class for "
+        "good.",
     )
     client = CoTeachingClient
 

@@ -154,6 +154,8 @@ class FedCorr(Method):
         "no sweep met counts as clean.",
         "It assumes that some clients are clean, and splits equally noisy ones all the same. "
         "guard=true, which is not from the paper, asks for a gap of 20% between the groups.",
+        "Under equal noise, stage 2 can be left with two clients that lack most classes, and "
+        "their model then relabels the rest. That happens on Photo, and not with clean=1.",
     )
     client = CorrClient
     server = CorrServer

@@ -150,6 +150,10 @@ class FedNed(Method):
         "The target is the teacher's reciprocal probabilities; the paper's form is unverified.",
         "The server takes 5 steps at a rate of 0.001 without dropout, since nothing in the loss "
         "holds the model near the average.",
+        "Clients with different classes differ in entropy even on clean labels, and marks are "
+        "never lifted, so within some rounds of the warm-up all clients are marked. Training on "
+        "pseudo-labels alone then collapses to one class, with steps=0 too. Only an early round "
+        "scores well, and on a graph that is slow to learn, such as Photo, none does.",
     )
     client = NedClient
     server = NedServer

@@ -130,6 +130,8 @@ class FedNoRo(Method):
         "It assumes that some clients are clean, and splits equally noisy ones all the same. "
         "guard=true, which is not from the paper, asks for a gap of 20% between the groups.",
         "Detection costs every client one extra download, even under partial participation.",
+        "Among clients with different classes it flags clean ones too, and the teacher's term "
+        "then lowers the score of later rounds.",
     )
     client = NoRoClient
     server = NoRoServer

@@ -149,6 +149,9 @@ class Hyperion(Method):
         "A client needs a vote to be flagged. Some are flagged even if all are clean.",
         "Mixtures are fitted in one batch from plain k-means++ starts, and the refinement runs in "
         "float64.",
+        "The authors' view drops 60% of edges and features without rescaling, and the only "
+        "supervised term is on that view. With few labels this underfits: on clean Cora it stays "
+        "over 10 points below FedAvg, and drop=0.2 closes more than half of that.",
     )
     client = HyperionClient
     server = HyperionServer
