@@ -156,6 +156,8 @@ class FedCorr(Method):
         "guard=true, which is not from the paper, asks for a gap of 20% between the groups.",
         "Under equal noise, stage 2 can be left with two clients that lack most classes, and "
         "their model then relabels the rest. That happens on Photo, and not with clean=1.",
+        "On clean PubMed it flags eight of ten clients and overwrites good labels, which costs "
+        "well over 10 points. guard=true prevents that.",
     )
     client = CorrClient
     server = CorrServer

@@ -156,6 +156,8 @@ class FedRGL(Method):
         "The agreement term is a true Jensen-Shannon divergence, which the authors' code is not.",
         "The projection head draws a dropout mask of its own. On a client of over 4,096 nodes, the "
         "contrast uses 4,096 random ones in each step.",
+        "The pull has the same length however small the drift, so it outweighs small gradients. "
+        "On PubMed, whose features are small, it keeps the model from learning; remove it there.",
     )
     client = RGLClient
     server = RGLServer
