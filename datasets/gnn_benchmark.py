@@ -1,6 +1,6 @@
 """The Coauthor and Amazon graphs, with features turned into 0 and 1 as PyG does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,6 +10,7 @@ from scipy import sparse
 from fedbench import DataFile, Dataset, GraphData
 
 from ._checksums import data_file
+from ._defaults import Imbalanced
 
 ADDRESS = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz"
 
@@ -41,27 +42,30 @@ def _matrix(file: Any, name: str) -> Any:
     return sparse.csr_array(parts, shape=tuple(file[f"{name}_shape"]))
 
 
-class CS(GnnBenchmark):
+class CS(GnnBenchmark, Imbalanced):
     """Coauthor-CS: 18,333 authors in 15 fields of very unequal size."""
 
     path = "CS/raw/ms_academic_cs.npz"
-    metric = "macro_f1"
 
 
-class Physics(GnnBenchmark):
+class Physics(GnnBenchmark, Imbalanced):
     """Coauthor-Physics: 34,493 authors in 5 fields of very unequal size."""
 
     path = "Physics/raw/ms_academic_phy.npz"
-    metric = "macro_f1"
 
 
-class Photo(GnnBenchmark):
+class Amazon(GnnBenchmark):
+    def defaults(self, protocol: str) -> Mapping[str, object]:
+        return {"rounds": 200, "local_steps": 2} if protocol == "personalized" else {}
+
+
+class Photo(Amazon):
     """Amazon-Photo: 7,650 products in 8 categories, linked if bought together."""
 
     path = "Photo/raw/amazon_electronics_photo.npz"
 
 
-class Computers(GnnBenchmark):
+class Computers(Amazon):
     """Amazon-Computers: 13,752 products in 10 categories, linked if bought together."""
 
     path = "Computers/raw/amazon_electronics_computers.npz"

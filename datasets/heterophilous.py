@@ -9,6 +9,7 @@ import numpy as np
 from fedbench import DataFile, Dataset, GraphData
 
 from ._checksums import data_file
+from ._defaults import Imbalanced
 
 ADDRESS = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data"
 
@@ -31,18 +32,16 @@ class Heterophilous(Dataset):
             return GraphData.from_edges(file["node_features"], file["edges"], file["node_labels"])
 
 
-class Minesweeper(Heterophilous):
+class Minesweeper(Heterophilous, Imbalanced):
     """A grid of 10,000 cells, a fifth of which hide a mine."""
 
     stem = "minesweeper"
-    metric = "macro_f1"
 
 
-class Tolokers(Heterophilous):
+class Tolokers(Heterophilous, Imbalanced):
     """11,758 crowd workers, classified by whether they were banned."""
 
     stem = "tolokers"
-    metric = "macro_f1"
 
 
 class Actor(Heterophilous):

@@ -1,6 +1,13 @@
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from types import SimpleNamespace
+
 import pytest
 import torch
 from hypothesis import settings
+
+from fedbench.graphs.sources import Sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -14,3 +21,35 @@ def _no_network_and_no_user_cache(tmp_path_factory):
         patch.setenv("FEDBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("FEDBENCH_MIRROR", raising=False)
         yield
+
+
+@pytest.fixture
+def server():
+    """Answers every request on the loopback address with `body`."""
+    state = SimpleNamespace(status=200, body=b"", claimed=None, drip=False, asked=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            state.asked.append(self.path)
+            self.send_response(state.status)
+            self.send_header("Content-Length", str(state.claimed or len(state.body)))
+            self.end_headers()
+            for byte in state.body[:20] if state.drip else ():
+                self.wfile.write(bytes([byte]))
+                time.sleep(0.05)
+            self.wfile.write(state.body[20:] if state.drip else state.body)
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
+        Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        state.url = f"http://127.0.0.1:{http.server_port}"
+        yield state
+        http.shutdown()
+
+
+@pytest.fixture
+def sources(tmp_path):
+    (tmp_path / "data").mkdir()
+    return Sources(tmp_path / "data", tmp_path / "cache", offline=False, mirror=None)

@@ -26,19 +26,29 @@ def run(
     sweep: Annotated[
         list[str] | None, _option("NAME.KEY=A,B", "Vary a parameter. Repeat it for a product.")
     ] = None,
-    protocol: Annotated[str, _option("NAME", "Sets the defaults of the next flags.")] = "robust",
+    protocol: Annotated[
+        str, _option("robust|personalized", "Sets the next flags' defaults.")
+    ] = "robust",
     rounds: Annotated[Text, _option("N", "Communication rounds.")] = None,
     local_steps: Annotated[Text, _option("N", "Full-batch steps in a round.")] = None,
     lr: Annotated[Text, _option("X", "Learning rate.")] = None,
     weight_decay: Annotated[Text, _option("X", "L2 term added to the gradient.")] = None,
     optimizer: Annotated[Text, _option("adam|sgd", "Its state lasts between rounds.")] = None,
     participation: Annotated[Text, _option("SHARE", "Share of clients in each round.")] = None,
+    averaging: Annotated[Text, _option("size|equal", "Clients' weights in averages.")] = None,
     partition: Annotated[Text, _option("ITEM", "How nodes go to clients, such as metis.")] = None,
     split: Annotated[Text, _option("TRAIN/VAL/TEST", "Such as 0.2/0.4/0.4.")] = None,
+    split_within: Annotated[
+        Text, _option("client|graph", "Split each class of each client, or all nodes at once.")
+    ] = None,
     val_noise: Annotated[Text, _option("same|none", "Noise on validation labels.")] = None,
     metric: Annotated[
         Text, _option("NAME", "accuracy, macro_f1 or auroc. It also selects the round.")
     ] = None,
+    scored: Annotated[
+        Text, _option("declared|own", "Score the method's choice of model, or each client's own.")
+    ] = None,
+    pooling: Annotated[Text, _option("nodes|clients", "What a score is the mean over.")] = None,
     features: Annotated[Text, _option("raw|rows|standard", "How features are scaled.")] = None,
     component: Annotated[Text, _option("all|largest", "Which part of the graph to use.")] = None,
     backbone: Annotated[Text, _option("ITEM", "Such as gcn:hidden=128.")] = None,

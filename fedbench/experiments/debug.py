@@ -24,7 +24,7 @@ def unblamed() -> Iterator[None]:
 def debugged(jobs: Sequence[Job]) -> Generator[Record, None, None]:
     for job in jobs:
         run = job.run
-        where = f"{run.dataset.item}, noise {run.noise.item}, {run.clients} clients"
+        where = f"{run.setup.dataset.item}, noise {run.noise.item}, {run.clients} clients"
         print(f"{run.method.item} on {where}, seed {run.seed}", file=sys.stderr)
         yield execute(job, _print_round)
 

@@ -1,7 +1,6 @@
 """One run, from its data to its record."""
 
 import platform
-import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -28,6 +27,7 @@ from ..specs.faults import explain
 from ..specs.fingerprint import ENGINE
 from ..specs.registry import DISTRIBUTION
 from .plan import Job
+from .stopwatch import Stopwatch
 
 LIBRARIES = (DISTRIBUTION, "numpy", "POT", "scikit-learn", "scikit-network", "scipy", "torch")
 
@@ -46,15 +46,16 @@ def failure(job: Job, error: str, trace: str | None = None) -> Record:
 
 def execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None = None) -> Record:
     run, scenario, method = job.run, job.scenario, job.run.method.plugin
-    training = run.grid.settings.training
+    training = run.setup.settings.training
     held = held_nodes(scenario, method.oracles())
     holdings = hand_out(scenario, method.oracles())
-    scorer, judge = Scorer(scenario, held, run.metric), FlagJudge(scenario, held)
+    scorer, judge = (
+        Scorer(scenario, held, run.setup.settings.metric, run.setup.settings.pooling),
+        FlagJudge(scenario, held),
+    )
     is_uncut, weights = Oracle.UNCUT_GRAPH in method.oracles(), {}
-    _finish_imports()
-    with one_thread():
-        start = time.perf_counter()
-        federation = Federation(method, holdings, run.grid.backbone.plugin, training, run.seed)
+    with one_thread(), Stopwatch() as watch:
+        federation = Federation(method, holdings, run.setup.backbone.plugin, training, run.seed)
         journal, is_personal = federation.journal, False
         while federation.rounds_done < training.rounds and not scorer.diverged:
             federation.run_round()
@@ -67,7 +68,6 @@ def execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None = No
             journal.close_round(federation.rounds_done)
             if after_round:
                 after_round(journal, scorer)
-        seconds = time.perf_counter() - start
 
     client_scores = scorer.client_scores()
     row = replace(
@@ -76,7 +76,7 @@ def execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None = No
         bytes_up=federation.up.bytes,
         bytes_down=federation.down.bytes,
         scored_model="personal" if is_personal else "global",
-        **_rounded(_scores(scorer, client_scores) | verdict | {"seconds": seconds}),
+        **_rounded(_scores(scorer, client_scores) | verdict | {"seconds": watch.seconds}),
     )
     saved = None
     if job.save and scorer.logits is not None:
@@ -136,14 +136,14 @@ def _rounded(values: dict[str, float | None]) -> dict[str, Any]:
 def _blank_row(job: Job) -> Row:
     run, scenario, method = job.run, job.scenario, job.run.method.plugin
     return Row(
-        dataset=run.dataset.item,
-        protocol=run.grid.protocol,
+        dataset=run.setup.dataset.item,
+        protocol=run.setup.protocol,
         clients=run.clients,
         noise=run.noise.item,
         method=run.method.item,
         seed=run.seed,
         status="failed",
-        metric=run.metric,
+        metric=run.setup.settings.metric,
         marks=[*method.marks, *([ORACLE] if method.oracles() else [])],
         hidden_classes=scenario.noise.hides_classes(),
         settings=run.settings,
@@ -156,12 +156,6 @@ def _blank_row(job: Job) -> Row:
         noise_hash=array_digest(scenario.observed),
         **_rounded({"noise_rate": scenario.noise_rate()}),
     )
-
-
-@cache
-def _finish_imports() -> None:
-    """A process's first optimiser imports for seconds, which is no method's cost."""
-    torch.optim.Adam([torch.zeros(1)], fused=True).step()
 
 
 @cache

@@ -8,19 +8,16 @@ from numbers import Number
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
-from ..federation.method import Method, Oracle
+from ..federation.method import Method
 from ..graphs.dataset import Dataset
 from ..graphs.noise import Noise
-from ..graphs.partitioner import Partitioner
-from ..graphs.splits import Split
-from ..models.model import Ability, Backbone
 from ..specs.choice import Choice, choose, spelt_out
-from ..specs.errors import InputError
-from ..specs.faults import blame
+from ..specs.errors import InputError, match_name
 from ..specs.items import Item, decimal_comma, parse_items, parse_seeds, show_seeds, split_list
 from ..specs.params import Param, show
 from ..specs.plugin import Plugin
-from .protocols import PROTOCOLS, Settings, resolve
+from .protocols import PROTOCOLS, named
+from .setup import Setup
 from .sweeps import Sweep, parse_sweeps, swept
 
 P = TypeVar("P", bound=Plugin)
@@ -31,15 +28,12 @@ Entries = Entry | Iterable[Entry]
 @dataclass(frozen=True, kw_only=True)
 class Grid:
     methods: Sequence[Choice[Method]]
-    datasets: Sequence[Choice[Dataset]]
+    setups: Sequence[Setup]
+    """One for each data set."""
     noise: Sequence[Choice[Noise]]
     clients: Sequence[int]
     seeds: tuple[int, ...]
-    protocol: str
-    settings: Settings
-    partition: Choice[Partitioner]
-    backbone: Choice[Backbone]
-    split: Split
+    overrides: Mapping[str, object]
 
     @classmethod
     def parse(
@@ -52,16 +46,11 @@ class Grid:
         seeds: int | str | Iterable[int] = 5,
         sweep: str | Iterable[str] = (),
         protocol: str = "robust",
-        **overrides: object,
+        **settings: object,
     ) -> Self:
         if isinstance(noise, str) and (found := re.search(r"[:=,](0),(\d+)(?![\d.e])", noise)):
             raise decimal_comma(found)  # `0,1` would otherwise run the rates 0 and 1
-        counts = _client_counts(clients)
-        seeds = parse_seeds(seeds)
-        protocol, settings = resolve(protocol, overrides)
-        split = Split.parse(settings.split)
-        partition = choose(Partitioner, settings.partition)
-        backbone = choose(Backbone, settings.backbone)
+        protocol, overrides = match_name("protocol", protocol, PROTOCOLS), named(settings)
         lists = _items(Method, methods), _items(Dataset, datasets), _items(Noise, noise)
         sweeps = parse_sweeps(
             [sweep] if isinstance(sweep, str) else sweep,
@@ -69,53 +58,41 @@ class Grid:
         )
         noises = _choices(Noise, lists[2], sweeps)
         grid = cls(
+            clients=_client_counts(clients),
+            seeds=parse_seeds(seeds),
             noise=_distinct(choose(Noise, "none") if n.plugin.is_clean() else n for n in noises),
-            datasets=_choices(Dataset, lists[1], sweeps),
+            setups=[
+                Setup.resolve(d, protocol, overrides) for d in _choices(Dataset, lists[1], sweeps)
+            ],
             methods=_choices(Method, lists[0], sweeps),
-            clients=counts,
-            seeds=seeds,
-            protocol=protocol,
-            settings=settings.changed(
-                partition=partition.item, backbone=backbone.item, split=str(split)
-            ),
-            partition=partition,
-            backbone=backbone,
-            split=split,
+            overrides=overrides,
         )
-        grid._check_abilities()
+        for setup in {setup.backbone.item: setup for setup in grid.setups}.values():
+            for method in grid.methods:
+                setup.check(method)
         return grid
 
     def on(self, dataset: str) -> Self:
-        return replace(self, datasets=[choose(Dataset, dataset)])
+        setup = Setup.resolve(choose(Dataset, dataset), self.setups[0].protocol, self.overrides)
+        return replace(self, setups=[setup])
 
     def described_from(self, folder: Path) -> dict[str, Any]:
-        """The grid as a table of suite.toml in `folder`. The protocol's defaults are left out."""
-        defaults = PROTOCOLS[self.protocol].values()
-        settings = self.settings.values() | {
-            "partition": self.partition.typed_from(folder),
-            "backbone": self.backbone.typed_from(folder),
+        """The grid as a table of suite.toml in `folder`. Defaults are left out."""
+        plain = [Setup.resolve(each.dataset, each.protocol, {}) for each in self.setups]
+        settings = {
+            name: value
+            for name, value in self.setups[0].typed_from(folder).items()
+            if name in self.overrides and any(getattr(p.settings, name) != value for p in plain)
         }
         return {
             "methods": sorted(choice.typed_from(folder) for choice in self.methods),
-            "datasets": sorted(choice.typed_from(folder) for choice in self.datasets),
+            "datasets": sorted(setup.dataset.typed_from(folder) for setup in self.setups),
             "noise": sorted(choice.typed_from(folder) for choice in self.noise),
             "clients": sorted(self.clients),
             "seeds": show_seeds(self.seeds),
-            "protocol": self.protocol,
-            **{name: value for name, value in settings.items() if value != defaults[name]},
+            "protocol": self.setups[0].protocol,
+            **settings,
         }
-
-    def _check_abilities(self) -> None:
-        for method in self.methods:
-            with blame(f"method {method.item}"):
-                lacking = set(map(Ability, method.plugin.needs())) - self.backbone.plugin.abilities
-                set(map(Oracle, method.plugin.oracles()))  # fails now rather than in a worker
-            if lacking:
-                needs = " and ".join(sorted(ability.value for ability in lacking))
-                raise InputError(
-                    f"{method.item} needs a backbone that supports {needs}, and "
-                    f"{self.backbone.name} does not. Choose another --backbone or method."
-                )
 
 
 def command(described: Mapping[str, Any], out: Path | None = None) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..federation.method import Method
 from ..graphs.data import GraphData
-from ..graphs.dataset import Dataset, Metric, load
+from ..graphs.dataset import load
 from ..graphs.noise import Noise
 from ..graphs.scenario import Layout, Scenario, draw_layout, draw_scenario
 from ..graphs.sources import Sources, Unavailable
@@ -17,6 +17,7 @@ from ..specs.choice import Choice
 from ..specs.faults import blame
 from ..specs.fingerprint import ENGINE, digest
 from .grid import Grid
+from .setup import Setup
 
 DEFAULT_DATASET, STAND_IN = "cora", "synthetic"
 DEFAULT_PATIENCE = 8
@@ -27,35 +28,25 @@ logger = logging.getLogger("fedbench")
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    grid: Grid
+    setup: Setup
     data_hash: str
-    dataset: Choice[Dataset]
     clients: int
     noise: Choice[Noise]
     seed: int
     method: Choice[Method]
 
-    def alone(self) -> "Run":
-        """For a worker: without the grid's other plug-ins, whose code it then need not import."""
-        grid = replace(self.grid, methods=[], datasets=[], noise=[], seeds=())
-        return replace(self, grid=grid)
-
-    @property
-    def metric(self) -> Metric:
-        return self.grid.settings.metric or self.dataset.plugin.metric
-
     @property
     def settings(self) -> dict[str, Any]:
-        return self.grid.settings.values() | {"metric": self.metric}
+        return self.setup.settings.values()
 
     @property
     def choices(self) -> dict[str, Choice[Any]]:
         return {
             "method": self.method,
-            "dataset": self.dataset,
+            "dataset": self.setup.dataset,
             "noise": self.noise,
-            "partition": self.grid.partition,
-            "backbone": self.grid.backbone,
+            "partition": self.setup.partition,
+            "backbone": self.setup.backbone,
         }
 
     @property
@@ -66,7 +57,7 @@ class Run:
     def key(self) -> str:
         """Covers every value that the result depends on."""
         items = [choice.item for choice in self.choices.values()]
-        place = [self.grid.protocol, self.data_hash, self.clients, self.seed]
+        place = [self.setup.protocol, self.data_hash, self.clients, self.seed]
         return digest([items, place, self.settings, self.parameters])
 
     @property
@@ -89,12 +80,13 @@ class Job:
 
 def load_graphs(grid: Grid, sources: Sources) -> dict[str, GraphData]:
     graphs = {}
-    for dataset in grid.datasets:
+    for setup in grid.setups:
+        dataset = setup.dataset
         with blame(f"data set {dataset.item}"):
             graph = load(dataset.plugin, sources)
-            if grid.settings.component == "largest":
+            if setup.settings.component == "largest":
                 graph = graph.largest_component()
-            graphs[dataset.item] = graph.scaled(grid.settings.features)
+            graphs[dataset.item] = graph.scaled(setup.settings.features)
     return graphs
 
 
@@ -114,8 +106,8 @@ def load_default(grid: Grid, sources: Sources) -> tuple[Grid, dict[str, GraphDat
 
 def runs(grid: Grid, graphs: dict[str, GraphData]) -> list[Run]:
     """Runs that share data are neighbours, so a worker seldom needs another graph."""
-    axes = product(grid.datasets, grid.clients, grid.noise, grid.seeds, grid.methods)
-    return [Run(grid, graphs[place[0].item].digest, *place) for place in axes]
+    axes = product(grid.setups, grid.clients, grid.noise, grid.seeds, grid.methods)
+    return [Run(place[0], graphs[place[0].dataset.item].digest, *place[1:]) for place in axes]
 
 
 def prepare(runs: Sequence[Run], graphs: dict[str, GraphData], save: bool = False) -> list[Job]:
@@ -124,20 +116,20 @@ def prepare(runs: Sequence[Run], graphs: dict[str, GraphData], save: bool = Fals
     scenarios: dict[object, Scenario] = {}
     jobs = []
     for run in runs:
-        grid, graph = run.grid, graphs[run.dataset.item]
-        place = run.dataset.item, run.clients, run.seed
+        setup, graph = run.setup, graphs[run.setup.dataset.item]
+        place = run.setup.dataset.item, run.clients, run.seed
         if place not in layouts:
-            with blame(f"partition {grid.partition.item} of {run.dataset.item}"):
-                partitioner = grid.partition.plugin
-                layouts[place] = draw_layout(graph, partitioner, run.clients, grid.split, run.seed)
+            with blame(f"partition {setup.partition.item} of {run.setup.dataset.item}"):
+                partitioner = setup.partition.plugin
+                layouts[place] = draw_layout(graph, partitioner, run.clients, setup.split, run.seed)
         if (place, run.noise.item) not in scenarios:
-            with blame(f"noise {run.noise.item} on {run.dataset.item}"):
+            with blame(f"noise {run.noise.item} on {run.setup.dataset.item}"):
                 scenarios[place, run.noise.item] = draw_scenario(
                     graph,
                     layouts[place],
                     run.noise.plugin,
                     run.seed,
-                    grid.settings.val_noise == "same",
+                    setup.settings.val_noise == "same",
                 )
         jobs.append(Job(run, scenarios[place, run.noise.item], save))
     return jobs

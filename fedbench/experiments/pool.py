@@ -76,7 +76,7 @@ class Worker:
         assert process.stdin is not None
         assert process.stdout is not None
         try:
-            work = pack((job.run.alone(), scenario.layout, scenario.noise, job.save))
+            work = pack((job.run, scenario.layout, scenario.noise, job.save))
         except Exception as error:
             return failure(job, f"the run could not be sent to a worker: {describe(error)}")
         new_graph = None if scenario.graph is self._graph else scenario.graph
@@ -109,7 +109,7 @@ def affordable_workers(jobs: Sequence[Job]) -> int:
 
 def _memory(job: Job) -> int:
     """A generous guess in bytes: the libraries, copies of the graph, and every client's model."""
-    graph, width = job.scenario.graph, job.run.grid.backbone.plugin.hidden
+    graph, width = job.scenario.graph, job.run.setup.backbone.plugin.hidden
     x = graph.features
     features = 64 * x.nnz if sparse.issparse(x) else 4 * x.nbytes
     models = 10 * 4 * x.shape[1] * width * job.run.clients

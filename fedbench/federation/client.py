@@ -137,12 +137,12 @@ class Client:
         """Finite logits or log-probabilities, the client's own nodes first. Must change nothing."""
         return model(self.graph).logits
 
-    def infer(self) -> Output:
-        """The current model's output on the client's graph, without dropout or gradients."""
+    def infer(self, graph: Graph | None = None) -> Output:
+        """The current model's output without dropout or gradients, by default on the own graph."""
         was_training = self.model.training
         self.model.eval()
         with torch.no_grad():
-            out = self.model(self.graph)
+            out = self.model(graph or self.graph)
         self.model.train(was_training)
         return out
 

@@ -23,6 +23,10 @@ class Clock:
         """From 0 at the first step towards 1 after the last."""
         return self.elapsed / (self.rounds * self.steps)
 
+    @property
+    def is_last_round(self) -> bool:
+        return self.round == self.rounds - 1
+
     def rounds_in(self, share: float) -> int:
         """The length of a stage that takes `share` of the run: rounded, and at least 1."""
         return max(1, int(share * self.rounds + 0.5))

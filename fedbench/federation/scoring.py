@@ -9,19 +9,22 @@ import torch
 from torch import Tensor
 
 from ..graphs.arrays import Array
-from ..graphs.dataset import Metric
 from ..graphs.scenario import Scenario
 from ..graphs.splits import Role
-from .metrics import confusion, measure
+from .metrics import Metric, confusion, measure
 
 Rule = Literal["val", "clean_val", "last"]
 """The best round on the observed validation labels, the best on the true ones, or the last."""
+Pooling = Literal["nodes", "clients"]
+"""One score over all nodes, or the plain mean of the scores of the clients that have one."""
 
 
 class Scorer:
     """Works on rows: the nodes of all clients in a line, a shared node once for each holder."""
 
-    def __init__(self, scenario: Scenario, held: Sequence[Array], metric: Metric) -> None:
+    def __init__(
+        self, scenario: Scenario, held: Sequence[Array], metric: Metric, pooling: Pooling = "nodes"
+    ) -> None:
         self.metric = metric
         self.curves: dict[str, list[float | None]] = defaultdict(list)
         """By round, under `<val|clean_val|test>_<metric>`."""
@@ -31,7 +34,8 @@ class Scorer:
         parts = scenario.layout.parts
         self.nodes = np.concatenate(parts)
         self.clients = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-        self._held = held
+        self._held, self._client_count = held, len(parts)
+        self._groups = self.clients if pooling == "clients" else np.zeros_like(self.clients)
         self._classes = scenario.graph.classes
         self._true, self._observed = (
             scenario.graph.labels[self.nodes],
@@ -51,12 +55,12 @@ class Scorer:
             self.diverged = True
             return False
         val, test = logits[self._val], logits[self._test]
-        for name, labels, rows in (
-            ("val", self._observed[self._val], val),
-            ("clean_val", self._true[self._val], val),
-            ("test", self._true[self._test], test),
+        for name, labels, rows, outputs in (
+            ("val", self._observed, self._val, val),
+            ("clean_val", self._true, self._val, val),
+            ("test", self._true, self._test, test),
         ):
-            for metric, score in measure(labels, rows, self.metric).items():
+            for metric, score in self._measure(labels, rows, outputs).items():
                 self.curves[f"{name}_{metric}"].append(score)
         self._first = first_selectable
         self.rounds += 1
@@ -80,11 +84,13 @@ class Scorer:
 
     def client_scores(self) -> list[float | None]:
         """Each client's test score at the selected round."""
-        clients = range(self.clients[-1] + 1)
         if self.logits is None:
-            return [None for _ in clients]
-        rows = (self._test[self.clients[self._test] == client] for client in clients)
-        return [measure(self._true[r], self.logits[r], self.metric)[self.metric] for r in rows]
+            return [None] * self._client_count
+        true, logits, clients = (
+            part[self._test] for part in (self._true, self.logits, self.clients)
+        )
+        scores = measure(true, logits, self.metric, clients, self._client_count)[self.metric]
+        return [None if np.isnan(score) else float(score) for score in scores]
 
     def confusion(self) -> list[list[int]]:
         """Of the test nodes at the selected round."""
@@ -97,7 +103,13 @@ class Scorer:
         """The test score of always guessing the training nodes' commonest true class."""
         guesses = np.zeros((len(self._test), self._classes))
         guesses[:, np.bincount(self._true[self._train]).argmax()] = 1
-        return measure(self._true[self._test], guesses, self.metric)[self.metric]
+        return self._measure(self._true, self._test, guesses)[self.metric]
+
+    def _measure(self, labels: Array, rows: Array, logits: Array) -> dict[Metric, float | None]:
+        groups = self._groups[-1] + 1
+        scores = measure(labels[rows], logits, self.metric, self._groups[rows], groups)
+        known = {metric: each[~np.isnan(each)] for metric, each in scores.items()}
+        return {metric: float(each.mean()) if len(each) else None for metric, each in known.items()}
 
     def _rows(self, predictions: Sequence[Tensor]) -> Array:
         own = []

@@ -1,7 +1,7 @@
 """A server and its clients in one process, one round at a time."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from typing import Literal, TypeGuard
 import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
-from torch.optim import SGD, Adam, Optimizer
 
 from ..graphs.arrays import stream
 from ..models.factory import ModelFactory, TorchStream
@@ -21,10 +20,12 @@ from .clock import Clock
 from .journal import Journal
 from .messages import Channel
 from .method import Method
+from .optimizers import OptimizerMaker, OptimizerName
 from .peer import Peer
-from .weights import Weights
+from .weights import Weights, named_tensors
 
-OptimizerName = Literal["adam", "sgd"]
+Averaging = Literal["size", "equal"]
+ScoredModel = Literal["declared", "own"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,18 +38,8 @@ class Training:
     weight_decay: float
     optimizer: OptimizerName
     participation: float
-
-
-@dataclass(frozen=True)
-class _OptimizerMaker:
-    name: OptimizerName
-    lr: float
-    weight_decay: float
-
-    def __call__(self, parameters: Iterable[Tensor]) -> Optimizer:
-        if self.name == "sgd":
-            return SGD(parameters, lr=self.lr, weight_decay=self.weight_decay)
-        return Adam(parameters, lr=self.lr, weight_decay=self.weight_decay, fused=True)
+    averaging: Averaging
+    scored: ScoredModel
 
 
 class Federation:
@@ -67,7 +58,7 @@ class Federation:
         self.journal = Journal()
         self.down, self.up = channels or (Channel(), Channel())
         self.rounds_done = 0
-        self._participation = training.participation
+        self._training = training
         self._sampling = stream(seed, "participation")
         self._server_stream = TorchStream(stream(seed, "server dropout"))
         self._scoring_stream = TorchStream(stream(seed, "scoring"))
@@ -76,7 +67,7 @@ class Federation:
         factory = ModelFactory(backbone, first.graph.x.shape[1], first.labels.classes, seed)
         with TorchStream(stream(seed, "weights")).active():
             model = method.build(factory)
-        make_optimizer = _OptimizerMaker(
+        make_optimizer = OptimizerMaker(
             training.optimizer,
             training.lr if method.lr is None else method.lr,
             training.weight_decay if method.weight_decay is None else method.weight_decay,
@@ -94,11 +85,14 @@ class Federation:
             )
             for id, holding in enumerate(holdings)
         ]
-        labelled = sum(len(holding.labels) for holding in holdings)
+        sizes = [len(holding.labels) for holding in holdings]
+        if training.averaging == "equal":
+            sizes = [min(size, 1) for size in sizes]
+        total = sum(sizes)
         self.peers = tuple(
             Peer(
                 client,
-                len(client.labels) / labelled,
+                sizes[client.id] / total,
                 TorchStream(stream(seed, "dropout", client.id)),
                 self.down,
                 self.up,
@@ -130,8 +124,9 @@ class Federation:
         self.journal.close_round(self.rounds_done)
 
     def scored_weights(self) -> list[Weights | None]:
-        """What the server wants scored on each client."""
-        return [self.server.scored(peer) for peer in self.peers]
+        """What is scored on each client. One that never trains has no model of its own."""
+        own = self._training.scored == "own"
+        return [None if own and peer.weight else self.server.scored(peer) for peer in self.peers]
 
     def predict(self, scored: Sequence[Weights | None]) -> list[Tensor]:
         """Each client's logits. This is not metered, and moves no stream that training uses."""
@@ -152,14 +147,14 @@ class Federation:
         return weights is not None and len(weights) == self._tensor_count
 
     def completed(self, client: Client, weights: Weights | None) -> Weights:
-        """`weights`, with the client's own tensors wherever it names none."""
+        """`weights`, with the client's own tensors wherever it names none. Nothing is copied."""
         if self._is_complete(weights):
             return weights
-        return Weights(Weights.of(client.model) | (weights or {}))
+        return Weights(named_tensors(client.model) | (weights or {}))
 
     def _participants(self) -> list[Peer]:
         able = [peer for peer in self.peers if peer.weight > 0]
-        count = max(1, int(self._participation * len(able) + 0.5))
+        count = max(1, int(self._training.participation * len(able) + 0.5))
         return [able[index] for index in sorted(self._sampling.permutation(len(able))[:count])]
 
 

@@ -1,10 +1,10 @@
 """The base class of data sets, and a cache of graphs that were already parsed."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar, Literal, get_args
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -14,24 +14,18 @@ from ..specs.files import write_atomically
 from ..specs.fingerprint import ENGINE, code_digest, digest
 from ..specs.plugin import Kind, Plugin
 from .data import GraphData
-from .sources import DataFile, Sources
-
-Metric = Literal["accuracy", "macro_f1", "auroc"]
+from .sources import DataFile, Sources, Unavailable, checksum
 
 
 class Dataset(Plugin):
     """A graph with one label per node."""
 
     plugin_kind = Kind.DATASETS
-    metric: ClassVar[Metric] = "accuracy"
-    """The headline metric, unless the user names another."""
     licence: ClassVar[str] = ""
 
-    @classmethod
-    def check_class(cls) -> None:
-        super().check_class()
-        if cls.metric not in get_args(Metric):
-            raise InputError(f"`metric` must be one of {', '.join(get_args(Metric))}.")
+    def defaults(self, protocol: str) -> Mapping[str, object]:
+        """Settings that replace the protocol's on this graph, such as `{"metric": "macro_f1"}`."""
+        return {}
 
     def files(self) -> Sequence[DataFile]:
         """The files that `read` needs. The engine finds or downloads them, and checks them."""
@@ -47,13 +41,19 @@ def load(dataset: Dataset, sources: Sources) -> GraphData:
     if not files:
         return _read(dataset, ())
     paths = sources.locate(files)
-    checksums = [file.sha256 for file in files]
+    checksums = [file.sha256 or checksum(path) for file, path in zip(files, paths, strict=True)]
     reader: type = type(dataset)
     version = digest([ENGINE, code_digest(reader), repr(dataset), checksums])
     parsed = sources.cache / "parsed" / f"{reader.__name__.lower()}-{version}.npz"
     with suppress(Exception):  # absent or damaged in any way: parse again
         return _read_parsed(parsed)
-    graph = _read(dataset, paths)
+    try:
+        graph = _read(dataset, paths)
+    except InputError as error:
+        # Without a checksum, only reading can show that a download was bad.
+        if not all(file.sha256 for file in files) and sources.discard(files, paths):
+            raise Unavailable(f"{error} The download was not kept.") from None
+        raise
     with suppress(OSError):  # a cache that cannot be written only costs time
         _write_parsed(parsed, graph)
     return graph

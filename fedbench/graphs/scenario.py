@@ -46,10 +46,9 @@ class Scenario:
 def draw_layout(
     graph: GraphData, partitioner: Partitioner, clients: int, split: Split, seed: int
 ) -> Layout:
-    """Partitions the graph, and then splits each class of each client."""
     parts = partition(partitioner, graph, clients, stream(seed, "partition"))
     owner = owners(parts, graph.size)
-    roles = split.roles(owner * graph.classes + graph.labels, stream(seed, "split"))
+    roles = split.roles(owner, graph.labels, stream(seed, "split"))
     if not (roles == Role.TRAIN).any():
         raise InputError(
             f"with {clients} clients, no class on any client is large enough for the split {split} "

@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,6 +14,7 @@ import platformdirs
 
 from ..specs.errors import InputError
 from ..specs.files import write_atomically
+from .archives import unpack
 from .download import DownloadError, download
 
 logger = logging.getLogger("fedbench")
@@ -28,14 +30,30 @@ class DataFile:
     """Its place in a data folder, such as `Cora/raw/ind.cora.x`."""
     url: str
     sha256: tuple[str, ...]
-    """The accepted checksums: a repacked copy of the same arrays has one of its own."""
+    """The accepted checksums: a repacked copy of the same arrays has one of its own.
+
+    With none, the reader must check the file itself, and must not unpickle it.
+    """
+    member: str | None = None
+    """The file's name within the zip archive at `url`, if that is one."""
+
+    @property
+    def download_name(self) -> str:
+        return self.url.rpartition("/")[2] if self.member else Path(self.path).name
 
     def is_at(self, path: Path) -> bool:
         try:
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest() in self.sha256
+            return self.accepts(checksum(path))
         except OSError:
             return False
+
+    def accepts(self, found: str) -> bool:
+        return found in self.sha256 or not self.sha256
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @dataclass(frozen=True)
@@ -74,33 +92,56 @@ class Sources:
             if all(map(os.path.exists, paths)):
                 return paths
         deadline = time.monotonic() + self.patience
+        by_url: dict[str, list[DataFile]] = {}
         for file in files:
             if not file.is_at(self.cache / file.path):
-                try:
-                    self._fetch(file, deadline)
-                except DownloadError as error:
-                    raise Unavailable(f"{error}. {self._remedy(files)}") from None
+                by_url.setdefault(file.url, []).append(file)
+        try:
+            for missing in by_url.values():
+                self._fetch(missing, deadline)
+        except DownloadError as error:
+            raise Unavailable(f"{error}. {self._remedy(files)}") from None
         return [self.cache / file.path for file in files]
 
-    def _fetch(self, file: DataFile, deadline: float) -> None:
-        if self.offline:
-            raise DownloadError("its files were not all found, and downloads are off (offline)")
-        url = f"{self.mirror.rstrip('/')}/{Path(file.path).name}" if self.mirror else file.url
-        content = download(url, deadline)
-        if hashlib.sha256(content).hexdigest() not in file.sha256:
-            is_page = content.lstrip().startswith(b"<")
-            fault = "is a web page, not the data" if is_page else "is cut short or damaged"
-            raise DownloadError(f"{url} {fault} (wrong SHA-256 checksum), and was not kept")
+    def discard(self, files: Sequence[DataFile], paths: Sequence[Path]) -> bool:
+        """Deletes the files if they are the cache's, and says whether they were."""
+        is_cached = list(paths) == [self.cache / file.path for file in files]
+        if is_cached := is_cached and self.data_dir != self.cache:
+            for path in paths:
+                path.unlink(missing_ok=True)
+        return is_cached
+
+    def _fetch(self, files: Sequence[DataFile], deadline: float) -> None:
+        """`files` come from one address. None is kept unless all are sound."""
+        origin, content = self._content(files[0], deadline)
+        members = [file.member for file in files if file.member]
+        contents = unpack(origin, content, members) if members else [content]
+        for file, each in zip(files, contents, strict=True):
+            if not file.accepts(hashlib.sha256(each).hexdigest()):
+                is_page = each.lstrip().startswith(b"<")
+                fault = "is a web page, not the data" if is_page else "is cut short or damaged"
+                raise DownloadError(f"{origin} {fault} (wrong SHA-256 checksum), and was not kept")
         try:
-            write_atomically(self.cache / file.path, content)
+            for file, each in zip(files, contents, strict=True):
+                write_atomically(self.cache / file.path, each)
         except OSError as error:
             raise DownloadError(
                 f"the cache {self.cache} cannot be written ({error.strerror}); "
                 "FEDBENCH_CACHE names another"
             ) from None
 
+    def _content(self, file: DataFile, deadline: float) -> tuple[str, bytes]:
+        if file.member and self.data_dir:
+            archive = (self.data_dir / file.path).with_name(file.download_name)
+            with suppress(OSError):
+                return str(archive), archive.read_bytes()
+        if self.offline:
+            raise DownloadError("its files were not all found, and downloads are off (offline)")
+        url = f"{self.mirror.rstrip('/')}/{file.download_name}" if self.mirror else file.url
+        return url, download(url, deadline)
+
     def _remedy(self, files: Sequence[DataFile]) -> str:
-        names = ", ".join(Path(file.path).name for file in files)
+        names = ", ".join(dict.fromkeys(file.download_name for file in files))
         folder = (self.data_dir or Path("DIR")) / Path(files[0].path).parent
         flag = "" if self.data_dir else ", and pass --data-dir DIR (or set FEDBENCH_DATA)"
         return f"Put {names} from {files[0].url.rpartition('/')[0]} into {folder}{flag}."

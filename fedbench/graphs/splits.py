@@ -3,13 +3,16 @@
 import math
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
 from ..specs.errors import InputError
 from ..specs.params import Param, show
 from .arrays import Array, Rng, floor_share, groups
+
+SplitWithin = Literal["client", "graph"]
+"""Each class of each client, or all nodes at once whatever the partition."""
 
 
 class Role(IntEnum):
@@ -24,9 +27,10 @@ class Split:
     train: float
     val: float
     test: float
+    within: SplitWithin = "client"
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, within: SplitWithin = "client") -> Self:
         remedy = "Give the train, validation and test shares, as in 0.2/0.4/0.4."
         parts = text.split("/")
         if len(parts) != 3:
@@ -37,23 +41,33 @@ class Split:
             raise InputError(f"the split {text} sums to {train + val + test:g}, not 1. {remedy}")
         if not (train and test):
             raise InputError(f"the split {text} needs both training and test nodes. {remedy}")
-        return cls(train, val, test)
+        return cls(train, val, test, within)
 
     def __str__(self) -> str:
         return "/".join(map(show, (self.train, self.val, self.test)))
 
-    def roles(self, strata: Array, rng: Rng) -> Array:
-        """Splits each stratum at random, rounding train and validation down.
-
-        Nodes in a negative stratum stay unused.
-        """
+    def roles(self, owner: Array, labels: Array, rng: Rng) -> Array:
+        """A random split. Nodes without an owner or a label, either being -1, stay unused."""
+        strata = np.zeros_like(labels)
+        if self.within == "client":
+            strata = owner * (labels.max() + 1) + labels
+        strata[labels < 0] = -1
         roles = np.full(len(strata), Role.UNUSED, dtype=np.int8)
         shuffled = rng.permutation(np.flatnonzero(strata >= 0))
         for positions in groups(strata[shuffled]):
             nodes = shuffled[positions]
-            train = floor_share(self.train, len(nodes))
-            val = train + floor_share(self.val, len(nodes))
+            train, val = self._ends(len(nodes))
             roles[nodes[:train]] = Role.TRAIN
             roles[nodes[train:val]] = Role.VAL
             roles[nodes[val:]] = Role.TEST
+        roles[owner < 0] = Role.UNUSED
         return roles
+
+    def _ends(self, count: int) -> tuple[int, int]:
+        """Where the training and the validation nodes end, as FedTAD and FED-PUB round them."""
+        train = (
+            floor_share(self.train, count) if self.within == "client" else round(self.train * count)
+        )
+        if self.within == "client" or not self.val:
+            return train, train + floor_share(self.val, count)
+        return train, max(train, count - round(self.test * count))

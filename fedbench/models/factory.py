@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from ..graphs.arrays import Rng, stream
+from .head import Headed
 from .model import Backbone, Model
 
 
@@ -42,8 +43,16 @@ class ModelFactory:
         """The width of `Output.hidden`."""
         return self.backbone.hidden
 
+    @property
+    def dropout(self) -> float:
+        return self.backbone.dropout
+
     def __call__(self, outputs: int | None = None, **changes: object) -> Model:
         """By default one output per class. `changes` override the backbone's parameters."""
         self.made += 1
+        backbone, outputs = self.backbone.changed(**changes), outputs or self.classes
         with TorchStream(stream(self.seed, "backbone", self.made)).active():
-            return self.backbone.changed(**changes).build(self.features, outputs or self.classes)
+            if not backbone.head:
+                return backbone.build(self.features, outputs)
+            body = backbone.build(self.features, backbone.hidden)
+            return Headed(body, backbone.hidden, outputs, backbone.dropout)

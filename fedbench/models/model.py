@@ -49,9 +49,10 @@ class Backbone(Plugin):
     plugin_kind = Kind.BACKBONES
     abilities: ClassVar[frozenset[Ability]] = frozenset()
     hidden: int = param(64, minimum=1, doc="width of the hidden layers")
-    layers: int = param(2, minimum=2, doc="number of layers, the output layer included")
+    layers: int = param(2, minimum=2, doc="number of layers, not counting a head")
     dropout: float = param(0.5, minimum=0, below=1, doc="dropout after each hidden layer")
+    head: bool = param(False, doc="every layer is a hidden one, and a linear head follows")
 
     def build(self, features: int, outputs: int) -> Model:
-        """A new model, with weights drawn from torch's generator."""
+        """A new model without a head, with weights drawn from torch's generator."""
         raise NotImplementedError

@@ -7,7 +7,6 @@ from typing import Any, Self
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,14 +107,13 @@ class SparseMatrix:
 
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
     # Detached inputs let torch skip the bookkeeping for its own, slower backward pass.
-    return embedding_bag(
-        matrix.pattern.columns,
+    return torch.embedding_bag(
         dense.detach().contiguous(),
+        matrix.pattern.columns,
         matrix.pattern.starts,
-        mode="sum",
         per_sample_weights=matrix.values.detach(),
         include_last_offset=True,
-    )
+    )[0]
 
 
 def _dots(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:

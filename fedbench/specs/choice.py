@@ -1,7 +1,7 @@
 """A plug-in with its values set, under the name that results show."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from hashlib import sha256
@@ -28,6 +28,8 @@ class Choice(Generic[P]):
     """A hash of the plug-in's code, taken when it was chosen."""
     identity: dict[str, Value]
     """Every value, defaults included. A file counts by its content, not by its path."""
+    spelt: frozenset[str] = frozenset()
+    """Parameters that the item always shows, because a protocol has other defaults for them."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker imports a user's file itself, since pickling cannot carry all that it holds."""
@@ -53,7 +55,7 @@ class Choice(Generic[P]):
         options = {
             name: spell_path(value) if isinstance(value, Path) else show(value)
             for name, value in sorted(self.plugin.values().items())
-            if params[name].required or value != params[name].default
+            if params[name].required or name in self.spelt or value != params[name].default
         }
         first = next(iter(params), None)
         value = options.pop(first) if first and params[first].required else None
@@ -67,14 +69,21 @@ def relative(path: Path, folder: Path) -> str:
         return path.resolve().as_posix()
 
 
-def choose(base: type[P], given: str | Item | Plugin | type[Plugin]) -> Choice[P]:
-    """Resolves an item, a class or an instance as a plug-in of the kind `base`."""
-    kind, file = base.plugin_kind, None
+def choose(
+    base: type[P],
+    given: str | Item | Plugin | type[Plugin],
+    defaults: Mapping[str, object] | None = None,
+) -> Choice[P]:
+    """Resolves an item, a class or an instance as a plug-in of the kind `base`.
+
+    `defaults` take the place of the class's own.
+    """
+    kind, file, defaults = base.plugin_kind, None, dict(defaults or {})
     if isinstance(given, str):
         given = parse_item(given)
     if isinstance(given, Item):
         name, cls = registry.find(kind, given)
-        file = Path(given.file).expanduser().absolute() if given.file else None
+        file = given.path(given.file).absolute() if given.file else None
     else:
         cls = registry.checked(
             kind, type(given) if isinstance(given, Plugin) else given, repr(given)
@@ -82,12 +91,12 @@ def choose(base: type[P], given: str | Item | Plugin | type[Plugin]) -> Choice[P
         name = registry.name_of(cls)
     item = given if isinstance(given, Item) else Item(name)
     with blame(f"{kind.value} {str(item)!r}"):
-        plugin = given if isinstance(given, Plugin) else cls(**_values(base, cls, item))
+        plugin = given if isinstance(given, Plugin) else cls(**defaults | _values(base, cls, item))
         identity: dict[str, Value] = {
             key: sha256(value.read_bytes()).hexdigest()[:16] if isinstance(value, Path) else value
             for key, value in plugin.values().items()
         }
-        return Choice(name, cast(P, plugin), file, code_digest(cls), identity)
+        return Choice(name, cast(P, plugin), file, code_digest(cls), identity, frozenset(defaults))
 
 
 def spelt_out(base: type[Plugin], item: Item) -> Item:
@@ -104,8 +113,10 @@ def _first_parameter(base: type[Plugin], cls: type[Plugin]) -> str | None:
     return next((name for name in cls.params if name not in base.params), None)
 
 
-def _values(base: type[Plugin], cls: type[Plugin], item: Item) -> dict[str, str]:
-    values = {match_name("parameter", key, cls.params): item.options[key] for key in item.options}
+def _values(base: type[Plugin], cls: type[Plugin], item: Item) -> dict[str, object]:
+    values: dict[str, object] = {
+        match_name("parameter", key, cls.params): value for key, value in item.options.items()
+    }
     first = _first_parameter(base, cls)
     if item.value is not None:
         if first is None:
@@ -117,7 +128,9 @@ def _values(base: type[Plugin], cls: type[Plugin], item: Item) -> dict[str, str]
         if declared.required and name not in values:
             example = name.upper() if name == first else f"{name}=VALUE"
             raise InputError(f"{name} is missing. Write {item.name}:{example}.")
-    return values
+        if declared.type is Path and name in values:
+            values[name] = item.path(str(values[name]))
+    return dict(cls.with_plus or {}) | values if item.name.endswith("+") else values
 
 
 def _arrive(

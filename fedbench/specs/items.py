@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from .errors import InputError, plain
 
@@ -18,6 +19,11 @@ class Item:
     value: str | None = None
     options: Mapping[str, str] = field(default_factory=dict)
     file: str | None = None
+    folder: Path = Path()
+    """Where its relative paths start."""
+
+    def path(self, text: str) -> Path:
+        return self.folder / Path(text).expanduser()
 
     def __str__(self) -> str:
         options = (f"{key}={value}" for key, value in self.options.items())

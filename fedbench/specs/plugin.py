@@ -1,6 +1,7 @@
 """What methods, data sets, noise models, partitioners and backbones have in common."""
 
 import inspect
+from collections.abc import Mapping
 from enum import Enum
 from typing import ClassVar
 
@@ -29,6 +30,8 @@ class Plugin(Params):
     citation: ClassVar[str] = ""
     departures: ClassVar[tuple[str, ...]] = ()
     """Where this implementation differs from its source, or chooses where that is silent."""
+    with_plus: ClassVar[Mapping[str, object] | None] = None
+    """The values that a `+` after the name stands for, if papers use that name."""
 
     @classmethod
     def check_class(cls) -> None:

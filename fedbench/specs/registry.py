@@ -45,14 +45,17 @@ def conflict(kind: Kind, name: str) -> str | None:
 def find(kind: Kind, item: Item) -> tuple[str, type[Plugin]]:
     """The proper spelling of an item's name, and its class."""
     if item.file:
-        return _load_from_file(kind, Path(item.file).expanduser(), item.name)
+        return _load_from_file(kind, item.path(item.file), item.name)
     return load(kind, item.name)
 
 
 def load(kind: Kind, name: str) -> tuple[str, type[Plugin]]:
     """The registered spelling of a name, and its class."""
-    name = match_name(kind.value, name, installed(kind))
-    return name, _load(kind, name)
+    found = match_name(kind.value, name.removesuffix("+"), installed(kind))
+    cls = _load(kind, found)
+    if name.endswith("+") and cls.with_plus is None:
+        raise InputError(f"there is no {kind.value} {name!r}. Did you mean {found!r}?")
+    return found, cls
 
 
 @cache

@@ -134,7 +134,7 @@ def _reaches(job: Job, enough: float) -> float:
     """The best accuracy on clean validation labels, stopping once it is enough."""
     held = held_nodes(job.scenario, job.run.method.plugin.oracles())
     trial, scorer, best = trial_of(job), Scorer(job.scenario, held, "accuracy"), 0.0
-    for _ in range(job.run.grid.settings.rounds):
+    for _ in range(job.run.setup.settings.rounds):
         scorer.add(trial.run(1).predictions())
         _require(not scorer.diverged, "its predictions stop being finite")
         best = scorer.score("clean_val", "accuracy", on="clean_val") or 0

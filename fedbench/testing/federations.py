@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..experiments import plan
 from ..experiments.grid import Grid
-from ..experiments.protocols import resolve
+from ..experiments.protocols import PROTOCOLS
 from ..federation.client import Holding, Labels, TrueNoise
 from ..federation.holdings import hand_out
 from ..federation.messages import Channel
@@ -74,7 +74,7 @@ class Trial:
     def scored_weights(self) -> list[Weights]:
         """The model that the engine would score now, for each client."""
         scored = zip(self.clients, self._federation.scored_weights(), strict=True)
-        return [self._federation.completed(client, weights) for client, weights in scored]
+        return [self._federation.completed(client, weights).copied() for client, weights in scored]
 
     def logged(self, name: str) -> list[Any]:
         """The mean of a logged value, for each round in which it was logged."""
@@ -130,7 +130,7 @@ def on_clients(
     if Oracle.TRUE_NOISE in method.oracles():
         clean = TrueNoise(0, torch.eye(clients[0].labels.classes))
         clients = [replace(client, true_noise=clean) for client in clients]
-    training = resolve("robust", settings)[1].training
+    training = PROTOCOLS["robust"].settings.overridden(settings).training
     return Trial(method, clients, choose(Backbone, backbone).plugin, training, seed)
 
 
@@ -143,9 +143,9 @@ def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
 
 
 def trial_of(job: plan.Job) -> Trial:
-    method, grid = job.run.method.plugin, job.run.grid
+    method, setup = job.run.method.plugin, job.run.setup
     holdings = hand_out(job.scenario, method.oracles())
-    return Trial(method, holdings, grid.backbone.plugin, grid.settings.training, job.run.seed)
+    return Trial(method, holdings, setup.backbone.plugin, setup.settings.training, job.run.seed)
 
 
 def small_job(method: Method | str, seed: int = 0, **options: Any) -> plan.Job:

@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 from fedbench import Dataset
+from fedbench.experiments.grid import Grid
 from fedbench.graphs.sources import Sources
 from fedbench.specs.choice import choose
 from fedbench_datasets.synthetic import Synthetic
@@ -34,7 +35,8 @@ def test_real_graphs(name):
     x = sparse.csr_array(graph.features)
     density = round(100 * x.nnz / np.prod(x.shape), 2)
     facts = (graph.size, graph.adjacency.nnz / 2, x.shape[1], graph.classes, density)
-    assert (*facts, choose(Dataset, name).plugin.metric) == FACTS[name]
+    (setup,) = Grid.parse(methods="fedavg", datasets=name).setups
+    assert (*facts, setup.settings.metric) == FACTS[name]
 
 
 def test_the_sparse_reader_agrees_with_pygs(tmp_path):

@@ -14,25 +14,6 @@ def items(choices):
     return [choice.item for choice in choices]
 
 
-def test_the_robust_protocol():
-    assert grid().settings.values() == {
-        "rounds": 100,
-        "local_steps": 3,
-        "lr": 0.01,
-        "weight_decay": 5e-4,
-        "optimizer": "adam",
-        "participation": 1,
-        "partition": "louvain",
-        "split": "0.2/0.4/0.4",
-        "val_noise": "same",
-        "metric": None,
-        "features": "raw",
-        "component": "all",
-        "backbone": "gcn",
-    }
-    assert grid().backbone.identity == {"hidden": 64, "layers": 2, "dropout": 0.5}
-
-
 def test_equal_entries_run_once():
     parsed = grid(
         ["FedProx:mu=0.10", FedProx(mu=0.1), FedProx], noise="none,pair:0,0.3,0.30", clients="5,5"

@@ -68,17 +68,22 @@ def test_a_diverged_run_is_selected_among_its_earlier_rounds():
 def test_metrics_are_scikit_learns(seed, classes, size):
     rng = np.random.default_rng(seed)
     true, logits = rng.integers(classes, size=size), rng.normal(size=(size, classes))
-    scores, predicted = measure(true, logits, "accuracy"), logits.argmax(axis=1)
-    assert scores["accuracy"] == pytest.approx(100 * np.mean(true == predicted))
-    assert scores["macro_f1"] == pytest.approx(
-        100 * metrics.f1_score(true, predicted, average="macro")
-    )
+    group, predicted = np.arange(size) % 2, logits.argmax(axis=1)
+    scores = measure(true, logits, "accuracy", group, 3)
+    for each in (0, 1):
+        pair = true[group == each], predicted[group == each]
+        assert scores["accuracy"][each] == pytest.approx(100 * metrics.accuracy_score(*pair))
+        f1 = metrics.f1_score(*pair, average="macro")
+        assert scores["macro_f1"][each] == pytest.approx(100 * f1)
+    assert np.isnan([scores["accuracy"][2], scores["macro_f1"][2]]).all()
 
 
 def test_auroc_ranks_by_probability():
-    logits = np.array([[9.0, 8], [0, 1], [0, 0.5], [-5, -3]])
-    assert measure(np.array([0, 0, 1, 1]), logits, "auroc")["auroc"] == 75
-    assert measure(np.array([1, 1, 1, 1]), logits, "auroc")["auroc"] is None
+    logits = np.array([[9.0, 8], [0, 1], [0, 0.5], [-5, -3], [0, 0]])
+    true, group = np.array([0, 0, 1, 1, 1]), np.array([0, 0, 0, 0, 1])
+    mixed, single = measure(true, logits, "auroc", group, 2)["auroc"]
+    assert mixed == 75
+    assert np.isnan(single)
 
 
 def test_each_metric_picks_its_own_round():

@@ -7,7 +7,7 @@ from fedbench.testing.federations import small_job
 
 @pytest.mark.parametrize(("size", "counts"), [(9, [1, 3, 5]), (4, [0, 1, 3]), (15, [3, 6, 6])])
 def test_training_and_validation_round_down(size, counts):
-    roles = Split(0.2, 0.4, 0.4).roles(np.zeros(size, int), np.random.default_rng(0))
+    roles = Split(0.2, 0.4, 0.4).roles(*np.zeros((2, size), int), np.random.default_rng(0))
     assert [(roles == role).sum() for role in (Role.TRAIN, Role.VAL, Role.TEST)] == counts
 
 

@@ -1,10 +1,6 @@
 import io
-import time
 from dataclasses import replace
 from hashlib import sha256
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +8,7 @@ import pytest
 import fedbench
 from fedbench import DataFile, Dataset, GraphData, InputError
 from fedbench.graphs.dataset import load
-from fedbench.graphs.sources import Sources, Unavailable
+from fedbench.graphs.sources import Unavailable
 
 _buffer = io.BytesIO()
 np.save(_buffer, np.arange(400) % 2)
@@ -20,37 +16,10 @@ CONTENT = _buffer.getvalue()
 
 
 @pytest.fixture
-def upstream():
-    state = SimpleNamespace(status=200, body=CONTENT, claimed=None, drip=False, asked=[])
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            state.asked.append(self.path)
-            self.send_response(state.status)
-            self.send_header("Content-Length", str(state.claimed or len(state.body)))
-            self.end_headers()
-            for byte in state.body[:20] if state.drip else ():
-                self.wfile.write(bytes([byte]))
-                time.sleep(0.05)
-            self.wfile.write(state.body[20:] if state.drip else state.body)
-
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        state.url = f"http://127.0.0.1:{server.server_port}"
-        state.file = DataFile(
-            "Tiny/raw/y.npy", f"{state.url}/up/y.npy", (sha256(CONTENT).hexdigest(),)
-        )
-        yield state
-        server.shutdown()
-
-
-@pytest.fixture
-def sources(tmp_path):
-    (tmp_path / "data").mkdir()
-    return Sources(tmp_path / "data", tmp_path / "cache", offline=False, mirror=None)
+def upstream(server):
+    server.body, checksum = CONTENT, sha256(CONTENT).hexdigest()
+    server.file = DataFile("Tiny/raw/y.npy", f"{server.url}/up/y.npy", (checksum,))
+    return server
 
 
 def files_in(folder):

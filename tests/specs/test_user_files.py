@@ -80,7 +80,6 @@ def item_of(folder, base, body):
         ("Method", "def check(self): raise ValueError('no')", "ValueError: no.*line 4"),
         ("Method", "class Client(Client): ...", "would never be used"),
         ("Method", "client = Server", "derived from fedbench.Client"),
-        ("Dataset", "metric = 'f1'", "`metric` must be one of"),
         ("Dataset", "def read(self, paths): return 1, 2", "`read` must return"),
         ("Noise", "def probabilities(self, graph, rng): graph.labels[0] = 1", "read-only"),
         ("Partitioner", "def assign(self, g, n, rng): return [g.labels == 0] * n", "flatnonzero"),

@@ -121,6 +121,12 @@ def server_with(method, sizes, **settings):
     return on_clients(method, clients, **settings).server
 
 
+def densely_smoothed(rows, scores, sigma):
+    """FedAux's kernel as its paper writes it."""
+    kernel = torch.exp(-(((scores[:, None] - scores) / sigma) ** 2))
+    return kernel @ rows / kernel.sum(dim=1, keepdim=True)
+
+
 NO_DROPOUT = {"backbone": "gcn:dropout=0"}
 # Six alike clients, two of which have mostly wrong labels.
 TWO_BAD_CLIENTS = {

@@ -1,0 +1,80 @@
+"""One data set with every setting resolved: what all the methods that run on it share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from ..federation.method import Method, Oracle
+from ..graphs.dataset import Dataset
+from ..graphs.partitioner import Partitioner
+from ..graphs.splits import Split
+from ..models.factory import ModelFactory
+from ..models.model import Ability, Backbone
+from ..specs.choice import Choice, choose
+from ..specs.errors import InputError
+from ..specs.faults import blame
+from .protocols import PROTOCOLS, Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    dataset: Choice[Dataset]
+    protocol: str
+    settings: Settings
+    partition: Choice[Partitioner]
+    backbone: Choice[Backbone]
+    split: Split
+
+    @classmethod
+    def resolve(cls, dataset: Choice[Dataset], protocol: str, overrides: Mapping[str, Any]) -> Self:
+        """The user's values win over the data set's defaults, and those over the protocol's."""
+        with blame(f"data set {dataset.item}"):
+            defaults = PROTOCOLS[protocol].settings.overridden(dataset.plugin.defaults(protocol))
+        settings = defaults.changed(**overrides)
+        partition = choose(Partitioner, overrides.get("partition", settings.partition))
+        backbone = choose(
+            Backbone, overrides.get("backbone", settings.backbone), PROTOCOLS[protocol].backbone
+        )
+        split = Split.parse(settings.split, settings.split_within)
+        return cls(
+            dataset=dataset,
+            protocol=protocol,
+            settings=settings.changed(
+                partition=partition.item, backbone=backbone.item, split=str(split)
+            ),
+            partition=partition,
+            backbone=backbone,
+            split=split,
+        )
+
+    def typed_from(self, folder: Path) -> dict[str, Any]:
+        """The settings, with paths that start from `folder`."""
+        return self.settings.values() | {
+            "partition": self.partition.typed_from(folder),
+            "backbone": self.backbone.typed_from(folder),
+        }
+
+    def check(self, method: Choice[Method]) -> None:
+        """Raises now what would otherwise fail in every run of the method."""
+        with blame(f"method {method.item}"):
+            lacking = set(map(Ability, method.plugin.needs())) - self.backbone.plugin.abilities
+            set(map(Oracle, method.plugin.oracles()))
+        if lacking:
+            needs = " and ".join(sorted(ability.value for ability in lacking))
+            raise InputError(
+                f"{method.item} needs a backbone that supports {needs}, and "
+                f"{self.backbone.name} does not. Choose another --backbone or method."
+            )
+        with blame(f"method {method.item} with the backbone {self.backbone.item}"):
+            factory = ModelFactory(self.backbone.plugin, features=8, classes=3, seed=0)
+            # Any other error may be due to these made-up sizes, and is left to the real run.
+            with torch.random.fork_rng(devices=[]):
+                try:
+                    method.plugin.build(factory)
+                except InputError:
+                    raise
+                except Exception:
+                    return

@@ -1,0 +1,70 @@
+"""The optimisers that clients train with."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+from torch.optim import SGD, Optimizer
+
+OptimizerName = Literal["adam", "sgd"]
+
+
+@dataclass(frozen=True)
+class OptimizerMaker:
+    name: OptimizerName
+    lr: float
+    weight_decay: float
+
+    def __call__(self, parameters: Iterable[Tensor]) -> Optimizer:
+        if self.name == "sgd":
+            return SGD(parameters, lr=self.lr, weight_decay=self.weight_decay)
+        return LeanAdam(parameters, self.lr, self.weight_decay)
+
+
+class LeanAdam(Optimizer):
+    """torch's fused Adam, bit for bit. On a small model, torch's checks cost more than the step."""
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        defaults = {"lr": lr, "weight_decay": weight_decay, "betas": (0.9, 0.999), "eps": 1e-8}
+        super().__init__(parameters, defaults)
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        # The inherited one imports torch's compiler, which takes seconds in every worker.
+        given = param_group["params"]
+        parameters = [given] if isinstance(given, Tensor) else list(given)
+        self.param_groups.append(self.defaults | param_group | {"params": parameters})
+
+    def step(self, closure: Callable[[], float] | None = None) -> Any:
+        loss = closure() if closure else None
+        for group in self.param_groups:
+            if parameters := [p for p in group["params"] if p.grad is not None]:
+                self._update(parameters, group)
+        return loss
+
+    def _update(self, parameters: list[Any], group: dict[str, Any]) -> None:
+        states = [self.state[parameter] for parameter in parameters]
+        for parameter, state in zip(parameters, states, strict=True):
+            if not state:
+                state["step"] = parameter.new_zeros((), dtype=torch.float32)
+                state["exp_avg"] = torch.zeros_like(parameter)
+                state["exp_avg_sq"] = torch.zeros_like(parameter)
+        steps = [state["step"] for state in states]
+        with torch.no_grad():
+            torch._foreach_add_(steps, 1)
+            torch._fused_adam_(
+                parameters,
+                [parameter.grad for parameter in parameters],
+                [state["exp_avg"] for state in states],
+                [state["exp_avg_sq"] for state in states],
+                [],
+                steps,
+                lr=group["lr"],
+                beta1=group["betas"][0],
+                beta2=group["betas"][1],
+                weight_decay=group["weight_decay"],
+                eps=group["eps"],
+                amsgrad=False,
+                maximize=False,
+            )

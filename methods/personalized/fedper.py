@@ -1,0 +1,68 @@
+from collections.abc import Iterator
+
+from torch import nn
+
+from fedbench import Client, InputError, Method, Model, ModelFactory, Server, Weights, param
+
+
+def layers(module: nn.Module, prefix: str = "") -> Iterator[str]:
+    """The name of each layer that has parameters, in the order in which the model made them."""
+    yield from (f"{prefix}{name}" for name, _ in module.named_parameters(recurse=False))
+    for name, child in module.named_children():
+        if isinstance(child, Model | nn.ModuleList | nn.Sequential):
+            yield from layers(child, f"{prefix}{name}.")
+        elif list(child.parameters()):
+            yield f"{prefix}{name}"
+
+
+class PerClient(Client):
+    method: "FedPer"
+
+    def fit(self) -> Weights:
+        return self.method.base(super().fit(), self.model)
+
+
+class PerServer(Server):
+    """Holds the base alone, so each client is scored with its own head on the averaged base."""
+
+    method: "FedPer"
+
+    def setup(self) -> None:
+        self.weights = self.method.base(self.weights, self.new_model())
+
+
+class FedPer(Method):
+    """Averages the first layers, while each client keeps the last ones to itself.
+
+    Base and head train together, and all heads start from one draw.
+    """
+
+    citation = (
+        "Arivazhagan, Aggarwal, Singh and Choudhary. Federated Learning with Personalization "
+        "Layers. arXiv 1912.00818."
+    )
+    departures = (
+        "The paper leaves the number of private layers open. Here it is the linear head alone.",
+        "A backbone without a head, as under the robust protocol, keeps its last graph layer "
+        "private instead, which is a different method in practice. Add head=true to the backbone "
+        "for the usual one.",
+    )
+    client = PerClient
+    server = PerServer
+
+    private: int = param(
+        1, search=(1, 2), minimum=0, doc="last layers that are kept; 0 is FedAvg, and all is Local"
+    )
+
+    def build(self, backbone: ModelFactory) -> Model:
+        model = backbone()
+        if self.private > len(names := list(layers(model))):
+            raise InputError(
+                f"private={self.private} is more than the model's layers, which are "
+                f"{', '.join(names)}. Keep fewer private."
+            )
+        return model
+
+    def base(self, weights: Weights, model: Model) -> Weights:
+        kept = tuple(f"{layer}." for layer in list(layers(model))[::-1][: self.private])
+        return Weights({k: tensor for k, tensor in weights.items() if not f"{k}.".startswith(kept)})

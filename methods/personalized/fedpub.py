@@ -1,0 +1,83 @@
+import torch
+from torch import Tensor
+
+from fedbench import Graph, Method, Model, ModelFactory, Output, Peer, param, squared_distance
+
+from .._shared.masks import Masked, MaskedClient, SimilarityServer, similarity_shares, unmasked
+
+BLOCKS, BLOCK_SIZE, EDGE_CHANCE = 5, 100, 0.1
+
+
+class PubClient(MaskedClient):
+    method: "FedPub"
+
+    def receive_probe(self, features: Tensor, edges: Tensor) -> None:
+        self.probe = Graph(features.to(self.graph.x.dtype), edges)
+
+    def loss(self, out: Output) -> Tensor:
+        loss, method = super().loss(out), self.method
+        if method.sparsity:
+            loss = loss + method.sparsity * sum(mask.abs().sum() for mask in self.model.masks)
+        if method.proximal:
+            loss = loss + method.proximal * squared_distance(self.model, unmasked(self.received))
+        return loss
+
+    def embedding(self) -> Tensor:
+        """What the masked model makes of the common random graph."""
+        out = self.infer(self.probe)
+        return (out.hidden if out.pre_activation is None else out.pre_activation).mean(dim=0)
+
+
+class PubServer(SimilarityServer):
+    method: "FedPub"
+
+    def setup(self) -> None:
+        super().setup()
+        drawn = torch.tensor(self.rng.random((BLOCKS, BLOCK_SIZE, BLOCK_SIZE)) < EDGE_CHANCE)
+        block, source, target = drawn.triu(diagonal=1).nonzero().T
+        edges = torch.stack([source, target]) + block * BLOCK_SIZE
+        features = self.rng.standard_normal((BLOCKS * BLOCK_SIZE, self.backbone.features))
+        probe = torch.tensor(features).float(), torch.cat([edges, edges.flip(0)], dim=1)
+        for peer in self.peers:
+            if peer.weight:
+                peer.call(PubClient.receive_probe, *probe)
+
+    def mixing(self, peers: list[Peer]) -> Tensor:
+        embeddings = torch.stack([peer.call(PubClient.embedding) for peer in peers])
+        return similarity_shares(embeddings, self.method.tau)
+
+
+class FedPub(Method):
+    """Mixes the models of clients that respond alike to one random graph, under private masks.
+
+    Each client runs a common random graph through its model and sends the mean of the last hidden
+    layer. Its next model is the mean of all uploads under softmax(tau * cosine) of those vectors.
+    It multiplies every weight matrix by a trained mask that it keeps to itself.
+    """
+
+    citation = (
+        "Baek, Jeong, Jin, Yoon and Hwang. Personalized Subgraph Federated Learning. ICML 2023."
+    )
+    departures = (
+        "In the authors' code neither penalty reaches a gradient. Here both work, and both default "
+        "to 0, which is how the published scores were trained; their nominal value is 0.001.",
+        "Weight decay acts on the masks, as in that code, and shrinks the entries that get no "
+        "gradient. The threshold for pruning is a parameter of its own.",
+        "Masks are not sent. The authors' code sends and mixes them, and then discards the result.",
+        "The random graph has no edges between its blocks, as in the code.",
+        "The authors use tau=5 for overlapping clients. A method is not told the partition, so set "
+        "that yourself.",
+    )
+    client = PubClient
+    server = PubServer
+
+    tau: float = param(3.0, search=(1, 3, 5, 10), minimum=0, doc="0 mixes all clients equally")
+    sparsity: float = param(0.0, search=(0, 1e-6, 1e-5), minimum=0, doc="L1 on masks (lambda1)")
+    proximal: float = param(
+        0.0, search=(0, 0.001), minimum=0, doc="pull towards the mixture (lambda2)"
+    )
+    masks: bool = True
+    prune: float = param(0.001, minimum=0, doc="smaller mask entries count as 0 in evaluation")
+
+    def build(self, backbone: ModelFactory) -> Model:
+        return Masked(backbone(), self.prune, self.masks)
