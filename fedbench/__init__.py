@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .experiments.api import run
+    from .experiments.api import run, tune
+    from .experiments.check import check
     from .federation.client import Client, Labels
     from .federation.method import Method, Oracle
     from .federation.peer import Peer
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from .models.graph import Graph
     from .models.model import Ability, Backbone, Model, Output
     from .models.sparse import SparseMatrix
+    from .reports.report import report
     from .results.load import Results, load
     from .specs.errors import InputError
     from .specs.params import param
@@ -51,16 +53,20 @@ __all__ = [
     "Server",
     "SparseMatrix",
     "Weights",
+    "check",
     "dropout",
     "floor_share",
     "load",
     "param",
+    "report",
     "run",
     "squared_distance",
+    "tune",
 ]
 
 _MODULES = {
-    "experiments.api": ["run"],
+    "experiments.api": ["run", "tune"],
+    "experiments.check": ["check"],
     "federation.client": ["Client", "Labels"],
     "federation.method": ["Method", "Oracle"],
     "federation.peer": ["Peer"],
@@ -77,6 +83,7 @@ _MODULES = {
     "models.graph": ["Graph"],
     "models.model": ["Ability", "Backbone", "Model", "Output"],
     "models.sparse": ["SparseMatrix"],
+    "reports.report": ["report"],
     "results.load": ["Results", "load"],
     "specs.errors": ["InputError"],
     "specs.params": ["param"],

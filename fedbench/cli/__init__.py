@@ -2,10 +2,14 @@
 
 import typer
 
+from .check import check
 from .exits import reporting
+from .inspect import inspect
 from .list import list_plugins
 from .new import new
+from .report import report
 from .run import run
+from .tune import tune
 from .verify import verify
 
 app = typer.Typer(
@@ -19,5 +23,9 @@ app = typer.Typer(
 )
 app.command("run")(reporting(run))
 app.command("list")(reporting(list_plugins))
+app.command("inspect")(reporting(inspect))
+app.command("report")(reporting(report))
+app.command("check")(reporting(check))
+app.command("tune")(reporting(tune))
 app.command("new")(reporting(new))
 app.command("verify")(reporting(verify))

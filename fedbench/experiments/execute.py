@@ -9,7 +9,8 @@ from importlib.metadata import version
 from statistics import pstdev
 from typing import Any
 
-import torch
+import numpy as np
+from scipy.special import softmax
 
 from ..federation.flags import FlagJudge
 from ..federation.holdings import hand_out, held_nodes
@@ -18,15 +19,15 @@ from ..federation.method import Oracle
 from ..federation.scoring import Scorer
 from ..federation.simulation import Federation, one_thread
 from ..federation.weights import Weights
-from ..graphs.arrays import Array, array_digest
+from ..graphs.arrays import Array
 from ..graphs.splits import Role
-from ..reports.board import ORACLE
-from ..results.record import Record, Row
+from ..results.record import Record
 from ..results.saved import Saved
 from ..specs.faults import explain
 from ..specs.fingerprint import ENGINE
 from ..specs.registry import DISTRIBUTION
-from .plan import Job
+from .devices import default_device
+from .job import Job
 from .stopwatch import Stopwatch
 
 LIBRARIES = (DISTRIBUTION, "numpy", "POT", "scikit-learn", "scikit-network", "scipy", "torch")
@@ -37,25 +38,23 @@ def attempt(job: Job) -> Record:
     try:
         return execute(job)
     except (Exception, SystemExit) as error:
-        return failure(job, explain(error), traceback.format_exc())
-
-
-def failure(job: Job, error: str, trace: str | None = None) -> Record:
-    return Record(row=replace(_blank_row(job), error=error), traceback=trace, versions=_versions())
+        return job.failure(explain(error), traceback.format_exc())
 
 
 def execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None = None) -> Record:
-    run, scenario, method = job.run, job.scenario, job.run.method.plugin
-    training = run.setup.settings.training
+    with one_thread(), default_device(job.device):
+        return _execute(job, after_round)
+
+
+def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) -> Record:
+    scenario, method, training = job.scenario, job.method.plugin, job.settings.training
     held = held_nodes(scenario, method.oracles())
     holdings = hand_out(scenario, method.oracles())
-    scorer, judge = (
-        Scorer(scenario, held, run.setup.settings.metric, run.setup.settings.pooling),
-        FlagJudge(scenario, held),
-    )
+    scorer = Scorer(scenario, held, job.settings.metric, job.settings.pooling)
+    judge = FlagJudge(scenario, held)
     is_uncut, weights = Oracle.UNCUT_GRAPH in method.oracles(), {}
-    with one_thread(), Stopwatch() as watch:
-        federation = Federation(method, holdings, run.setup.backbone.plugin, training, run.seed)
+    with Stopwatch() as watch:
+        federation = Federation(method, holdings, job.backbone.plugin, training, job.row.seed)
         journal, is_personal = federation.journal, False
         while federation.rounds_done < training.rounds and not scorer.diverged:
             federation.run_round()
@@ -71,17 +70,21 @@ def execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None = No
 
     client_scores = scorer.client_scores()
     row = replace(
-        _blank_row(job),
+        job.row,
         status="diverged" if scorer.diverged else "ok",
         bytes_up=federation.up.bytes,
         bytes_down=federation.down.bytes,
         scored_model="personal" if is_personal else "global",
+        client_scores=_rounded(dict(zip(scenario.client_names, client_scores, strict=True)), 3),
+        versions=_versions() | {"device": job.device},
         **_rounded(_scores(scorer, client_scores) | verdict | {"seconds": watch.seconds}),
     )
     saved = None
     if job.save and scorer.logits is not None:
-        probabilities = torch.from_numpy(scorer.logits).softmax(dim=1).numpy()
-        saved = Saved(scenario.graph.ids[scorer.nodes], scorer.clients, probabilities, weights)
+        graph, probabilities = scenario.graph, softmax(scorer.logits, axis=1)
+        ids = graph.ids if graph.given.names is None else graph.given.names
+        classes = np.array(graph.class_names or range(graph.classes))
+        saved = Saved(ids[scorer.nodes], scorer.clients, classes, probabilities, weights)
     parts, roles = scenario.layout.parts, scenario.layout.roles
     return Record(
         row=row,
@@ -95,7 +98,6 @@ def execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None = No
         },
         confusion=scorer.confusion(),
         diagnostics=journal.series,
-        versions=_versions(),
         saved=saved,
     )
 
@@ -118,6 +120,8 @@ def _scores(scorer: Scorer, client_scores: list[float | None]) -> dict[str, floa
         "round": None if chosen is None else chosen + 1,
         "val_score": scorer.score("val", metric, on="val"),
         "val_score_clean": scorer.score("val", metric, on="clean_val"),
+        "val_accuracy": scorer.score("val", "accuracy", on="val"),
+        "val_macro_f1": scorer.score("val", "macro_f1", on="val"),
         "worst_client": min(known, default=None),
         "client_spread": pstdev(known) if known else None,
         "majority_score": scorer.majority_score(),
@@ -129,33 +133,8 @@ def _scores(scorer: Scorer, client_scores: list[float | None]) -> dict[str, floa
     return scores
 
 
-def _rounded(values: dict[str, float | None]) -> dict[str, Any]:
-    return {name: None if value is None else round(value, 6) for name, value in values.items()}
-
-
-def _blank_row(job: Job) -> Row:
-    run, scenario, method = job.run, job.scenario, job.run.method.plugin
-    return Row(
-        dataset=run.setup.dataset.item,
-        protocol=run.setup.protocol,
-        clients=run.clients,
-        noise=run.noise.item,
-        method=run.method.item,
-        seed=run.seed,
-        status="failed",
-        metric=run.setup.settings.metric,
-        marks=[*method.marks, *([ORACLE] if method.oracles() else [])],
-        hidden_classes=scenario.noise.hides_classes(),
-        settings=run.settings,
-        parameters=run.parameters,
-        key=run.key,
-        fingerprint=run.fingerprint,
-        setting_fingerprint=run.setting_fingerprint,
-        data_hash=run.data_hash,
-        partition_hash=scenario.layout.digest,
-        noise_hash=array_digest(scenario.observed),
-        **_rounded({"noise_rate": scenario.noise_rate()}),
-    )
+def _rounded(values: dict[str, float | None], digits: int = 6) -> dict[str, Any]:
+    return {name: None if each is None else round(each, digits) for name, each in values.items()}
 
 
 @cache

@@ -1,135 +1,98 @@
-"""From a grid to its runs, and from those to their data."""
+"""From runs to their data: graphs, partitions, splits and noise, each made once."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import product
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
-from ..federation.method import Method
+from ..graphs.arrays import array_digest
 from ..graphs.data import GraphData
 from ..graphs.dataset import load
-from ..graphs.noise import Noise
 from ..graphs.scenario import Layout, Scenario, draw_layout, draw_scenario
 from ..graphs.sources import Sources, Unavailable
+from ..results.record import Row
 from ..specs.choice import Choice
 from ..specs.faults import blame
-from ..specs.fingerprint import ENGINE, digest
-from .grid import Grid
+from .grid import DEFAULT_DATASET, Grid
+from .job import Job
+from .runs import Run
 from .setup import Setup
 
-DEFAULT_DATASET, STAND_IN = "cora", "synthetic"
+STAND_IN = "synthetic"
 DEFAULT_PATIENCE = 8
 """Seconds to wait for a data set that the user did not ask for by name."""
 
 logger = logging.getLogger("fedbench")
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    setup: Setup
-    data_hash: str
-    clients: int
-    noise: Choice[Noise]
-    seed: int
-    method: Choice[Method]
+class Planner:
+    def __init__(self, sources: Sources, device: str = "cpu") -> None:
+        self.sources, self.device = sources, device
+        self._graphs: dict[object, GraphData] = {}
+        self._layouts: dict[object, Layout] = {}
+        self._scenarios: dict[object, Scenario] = {}
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.setup.settings.values()
+    def graph(self, setup: Setup, sources: Sources | None = None) -> GraphData:
+        dataset, settings = setup.dataset, setup.settings
+        key = _named(dataset), settings.component, settings.features
+        if key not in self._graphs:
+            with blame(f"data set {dataset.item}"):
+                graph = load(dataset.plugin, sources or self.sources)
+                if settings.component == "largest":
+                    graph = graph.largest_component()
+                self._graphs[key] = graph.scaled(settings.features)
+        return self._graphs[key]
 
-    @property
-    def choices(self) -> dict[str, Choice[Any]]:
-        return {
-            "method": self.method,
-            "dataset": self.setup.dataset,
-            "noise": self.noise,
-            "partition": self.setup.partition,
-            "backbone": self.setup.backbone,
-        }
+    def with_default_data(self, grid: Grid) -> Grid:
+        """For a user who named no data set: the default one if it can be had, else a stand-in."""
+        try:
+            self.graph(grid.setups[0], replace(self.sources, patience=DEFAULT_PATIENCE))
+        except Unavailable as error:
+            logger.warning(
+                "RUNNING ON A SYNTHETIC GRAPH, whose scores say nothing about %s, for want of "
+                "the %s",
+                DEFAULT_DATASET,
+                error,
+            )
+            return grid.on(STAND_IN)
+        return grid
 
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return {kind: choice.identity for kind, choice in self.choices.items()}
+    def keyed(self, runs: Iterable[Run]) -> list[Run]:
+        """Each run once, with its data's hash."""
+        loaded = (replace(run, data_hash=self.graph(run.setup).digest) for run in runs)
+        return list({run.key: run for run in loaded}.values())
 
-    @cached_property
-    def key(self) -> str:
-        """Covers every value that the result depends on."""
-        items = [choice.item for choice in self.choices.values()]
-        place = [self.setup.protocol, self.data_hash, self.clients, self.seed]
-        return digest([items, place, self.settings, self.parameters])
-
-    @property
-    def setting_fingerprint(self) -> str:
-        """Covers the code that all methods in a table share."""
-        return digest([ENGINE, *(c.code for c in self.choices.values() if c is not self.method)])
-
-    @property
-    def fingerprint(self) -> str:
-        """Covers all the code that the result depends on."""
-        return digest([self.setting_fingerprint, self.method.code])
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    run: Run
-    scenario: Scenario
-    save: bool = False
-
-
-def load_graphs(grid: Grid, sources: Sources) -> dict[str, GraphData]:
-    graphs = {}
-    for setup in grid.setups:
-        dataset = setup.dataset
-        with blame(f"data set {dataset.item}"):
-            graph = load(dataset.plugin, sources)
-            if setup.settings.component == "largest":
-                graph = graph.largest_component()
-            graphs[dataset.item] = graph.scaled(setup.settings.features)
-    return graphs
-
-
-def load_default(grid: Grid, sources: Sources) -> tuple[Grid, dict[str, GraphData]]:
-    """For a user who named no data set: the default one if it can be had, else a stand-in."""
-    try:
-        return grid, load_graphs(grid, replace(sources, patience=DEFAULT_PATIENCE))
-    except Unavailable as error:
-        logger.warning(
-            "RUNNING ON A SYNTHETIC GRAPH, whose scores say nothing about %s, for want of the %s",
-            DEFAULT_DATASET,
-            error,
-        )
-        grid = grid.on(STAND_IN)
-        return grid, load_graphs(grid, sources)
-
-
-def runs(grid: Grid, graphs: dict[str, GraphData]) -> list[Run]:
-    """Runs that share data are neighbours, so a worker seldom needs another graph."""
-    axes = product(grid.setups, grid.clients, grid.noise, grid.seeds, grid.methods)
-    return [Run(place[0], graphs[place[0].dataset.item].digest, *place[1:]) for place in axes]
-
-
-def prepare(runs: Sequence[Run], graphs: dict[str, GraphData], save: bool = False) -> list[Job]:
-    """Draws each partition, split and noise once, for all the methods that meet on it."""
-    layouts: dict[object, Layout] = {}
-    scenarios: dict[object, Scenario] = {}
-    jobs = []
-    for run in runs:
-        setup, graph = run.setup, graphs[run.setup.dataset.item]
-        place = run.setup.dataset.item, run.clients, run.seed
-        if place not in layouts:
-            with blame(f"partition {setup.partition.item} of {run.setup.dataset.item}"):
+    def scenario(self, run: Run) -> Scenario:
+        setup, graph = run.setup, self.graph(run.setup)
+        place = id(graph), _named(setup.partition), setup.split, run.clients, run.seed
+        if place not in self._layouts:
+            with blame(f"partition {setup.partition.item} of {setup.dataset.item}"):
                 partitioner = setup.partition.plugin
-                layouts[place] = draw_layout(graph, partitioner, run.clients, setup.split, run.seed)
-        if (place, run.noise.item) not in scenarios:
-            with blame(f"noise {run.noise.item} on {run.setup.dataset.item}"):
-                scenarios[place, run.noise.item] = draw_scenario(
-                    graph,
-                    layouts[place],
-                    run.noise.plugin,
-                    run.seed,
-                    setup.settings.val_noise == "same",
+                layout = draw_layout(graph, partitioner, run.clients, setup.split, run.seed)
+            self._layouts[place] = layout
+        key = place, _named(run.noise), setup.settings.val_noise
+        if key not in self._scenarios:
+            with blame(f"noise {run.noise.item} on {setup.dataset.item}"):
+                noisy_validation = setup.settings.val_noise == "same"
+                self._scenarios[key] = draw_scenario(
+                    graph, self._layouts[place], run.noise.plugin, run.seed, noisy_validation
                 )
-        jobs.append(Job(run, scenarios[place, run.noise.item], save))
-    return jobs
+        return self._scenarios[key]
+
+    def job(self, run: Run, save: bool = False) -> Job:
+        scenario, setup = self.scenario(run), run.setup
+        rate = scenario.noise_rate()
+        row = Row(
+            **run.columns(),
+            status="failed",
+            noise_rate=None if rate is None else round(rate, 6),
+            hidden_classes=scenario.noise.hides_classes(),
+            partition_hash=scenario.layout.digest,
+            noise_hash=array_digest(scenario.observed),
+        )
+        method = run.method.changed(run.chosen or {})
+        return Job(row, method, setup.backbone, setup.settings, scenario, save, self.device)
+
+
+def _named(choice: Choice[Any]) -> object:
+    return choice.item, choice.code, tuple(choice.identity.items())

@@ -2,42 +2,57 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from typing import Self
 
+from rich import progress
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from ..results.record import Record
+from ..results.record import Row
 
 logger = logging.getLogger("fedbench")
 
 
-def tracked(records: Iterable[Record], total: int, show: bool) -> Iterator[Record]:
-    console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
-    bar = Progress(
-        BarColumn(),
-        MofNCompleteColumn(),
-        TextColumn("runs"),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}"),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not (show and console.is_interactive),
-    )
-    task, start = bar.add_task("", total=total), time.monotonic()
-    with bar:
-        for done, record in enumerate(records, start=1):
-            yield record
-            row = record.row
-            what = f"{row.method} on {row.dataset}, noise {row.noise}, {row.clients} clients"
-            what += f", seed {row.seed}"
-            left = timedelta(seconds=round((time.monotonic() - start) / done * (total - done)))
-            bar.update(task, completed=done, description=f"about {left} left")
-            if row.status == "failed":
-                logger.warning("%s failed: %s", what, row.error)
-            elif row.status == "diverged":
-                logger.warning("%s diverged: its predictions stopped being finite.", what)
-            if show and bar.disable:
-                console.print(f"[{done}/{total}] {what}: {row.status}, about {left} left")
+class Progress:
+    def __init__(self, total: int, show: bool) -> None:
+        self._console = Console(
+            stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True
+        )
+        self._bar = progress.Progress(
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("runs"),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.description}"),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not (show and self._console.is_interactive),
+        )
+        self._task, self._start = self._bar.add_task("", total=total), time.monotonic()
+        self._show, self._total, self._done = show, total, 0
+
+    def __enter__(self) -> Self:
+        if not self._bar.disable:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def skip(self, count: int) -> None:
+        """For runs that turn out to be stored."""
+        self._total -= count
+
+    def advance(self, row: Row) -> None:
+        self._done += 1
+        done, total = self._done, self._total
+        left = timedelta(seconds=round((time.monotonic() - self._start) / done * (total - done)))
+        self._bar.update(self._task, completed=done, total=total, description=f"about {left} left")
+        if row.status == "failed":
+            logger.warning("%s failed: %s", row.title, row.error)
+        elif row.status == "diverged":
+            logger.warning("%s diverged: its predictions stopped being finite.", row.title)
+        if self._show and self._bar.disable:
+            self._console.print(f"[{done}/{total}] {row.title}: {row.status}, about {left} left")

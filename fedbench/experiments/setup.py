@@ -9,12 +9,13 @@ import torch
 
 from ..federation.method import Method, Oracle
 from ..graphs.dataset import Dataset
+from ..graphs.own import GIVEN, OwnGraph
 from ..graphs.partitioner import Partitioner
 from ..graphs.splits import Split
 from ..models.factory import ModelFactory
 from ..models.model import Ability, Backbone
 from ..specs.choice import Choice, choose
-from ..specs.errors import InputError
+from ..specs.errors import InputError, plain
 from ..specs.faults import blame
 from .protocols import PROTOCOLS, Settings
 
@@ -26,7 +27,8 @@ class Setup:
     settings: Settings
     partition: Choice[Partitioner]
     backbone: Choice[Backbone]
-    split: Split
+    split: Split | None
+    """None: the graph's own."""
 
     @classmethod
     def resolve(cls, dataset: Choice[Dataset], protocol: str, overrides: Mapping[str, Any]) -> Self:
@@ -38,17 +40,25 @@ class Setup:
         backbone = choose(
             Backbone, overrides.get("backbone", settings.backbone), PROTOCOLS[protocol].backbone
         )
-        split = Split.parse(settings.split, settings.split_within)
+        is_given = plain(settings.split) == GIVEN
+        split = None if is_given else Split.parse(settings.split, settings.split_within)
         return cls(
             dataset=dataset,
             protocol=protocol,
             settings=settings.changed(
-                partition=partition.item, backbone=backbone.item, split=str(split)
+                partition=partition.item, backbone=backbone.item, split=str(split or GIVEN)
             ),
             partition=partition,
             backbone=backbone,
             split=split,
         )
+
+    @property
+    def natural_clients(self) -> int | None:
+        """How many clients the graph names, if it is they who take part."""
+        if self.partition.item != GIVEN or not isinstance(self.dataset.plugin, OwnGraph):
+            return None
+        return len(self.dataset.plugin.graph.client_names) or None
 
     def typed_from(self, folder: Path) -> dict[str, Any]:
         """The settings, with paths that start from `folder`."""

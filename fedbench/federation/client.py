@@ -1,6 +1,7 @@
 """A client: one subgraph, its observed training labels, and local training."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
 from ..graphs.arrays import Rng
+from ..models.factory import TorchStream
 from ..models.graph import Graph
 from ..models.model import Model, Output
 from .clock import Clock
@@ -145,6 +147,10 @@ class Client:
             out = self.model(graph or self.graph)
         self.model.train(was_training)
         return out
+
+    def own_draws(self) -> AbstractContextManager[None]:
+        """Within it, torch draws from `rng`, and so leaves the run's dropout masks as they are."""
+        return TorchStream(self.rng).active()
 
     @cached_property
     def unlabelled(self) -> Tensor:

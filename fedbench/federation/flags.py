@@ -14,7 +14,8 @@ class FlagJudge:
     """A client counts as noisy if any of its training labels is wrong."""
 
     def __init__(self, scenario: Scenario, held: Sequence[Array]) -> None:
-        wrong = (scenario.observed != scenario.graph.labels) & (scenario.layout.roles == Role.TRAIN)
+        wrong = scenario.observed != scenario.graph.true_labels
+        wrong &= scenario.layout.roles == Role.TRAIN
         self._wrong = [wrong[nodes] for nodes in held]
         self._wrong_counts = np.array([mask.sum() for mask in self._wrong])
 

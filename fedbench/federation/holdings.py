@@ -9,6 +9,7 @@ from ..graphs.splits import Role
 from ..models.graph import Graph
 from .client import Holding, Labels, TrueNoise
 from .method import Oracle
+from .metrics import confusion
 
 
 def held_nodes(scenario: Scenario, oracles: set[Oracle]) -> list[Array]:
@@ -29,6 +30,10 @@ def hand_out(scenario: Scenario, oracles: set[Oracle]) -> list[Holding]:
         if Oracle.TRUE_NOISE in oracles:
             noise, uncut = scenario.noise, Oracle.UNCUT_GRAPH in oracles
             matrix = noise.pooled_matrix() if uncut else noise.client_matrix(client)
+            if data.given.true_labels is not None:  # real noise has no model, only counts
+                counts = confusion(data.true_labels[training], observed, data.classes)
+                counts = counts + np.diag(counts.sum(axis=1) == 0)
+                matrix = counts / counts.sum(axis=1, keepdims=True)
             true_noise = TrueNoise(scenario.noise_rate(nodes) or 0.0, torch.tensor(matrix).float())
         holdings.append(Holding(Graph.of(data), labels, torch.tensor(data.ids), true_noise))
     return holdings

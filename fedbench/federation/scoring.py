@@ -38,7 +38,7 @@ class Scorer:
         self._groups = self.clients if pooling == "clients" else np.zeros_like(self.clients)
         self._classes = scenario.graph.classes
         self._true, self._observed = (
-            scenario.graph.labels[self.nodes],
+            scenario.graph.true_labels[self.nodes],
             scenario.observed[self.nodes],
         )
         roles = scenario.layout.roles[self.nodes]

@@ -24,6 +24,7 @@ class Server:
         *,
         method: "Method",
         weights: Weights,
+        buffers: frozenset[str],
         peers: Sequence[Peer],
         backbone: ModelFactory,
         clock: Clock,
@@ -32,6 +33,8 @@ class Server:
     ) -> None:
         self.method = method
         self.weights = weights
+        self.buffers = buffers
+        """Names in `weights`, such as batch norm's variance, that may only be averaged."""
         self.peers = peers
         """All clients, in order of id, those without training nodes too."""
         self.backbone = backbone

@@ -102,6 +102,7 @@ class Federation:
         self.server = method.server(
             method=method,
             weights=Weights.of(model),
+            buffers=frozenset(named_tensors(model)) - dict(model.named_parameters()).keys(),
             peers=self.peers,
             backbone=factory,
             clock=self.clock,

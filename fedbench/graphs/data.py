@@ -1,6 +1,6 @@
 """The pooled graph with its true labels. Methods never see this type."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -18,6 +18,20 @@ SPARSE_BELOW = 0.2
 
 
 @dataclass(frozen=True, eq=False)
+class Given:
+    """What a user's graph may bring for each node, beyond its label."""
+
+    names: Array | None = None
+    clients: Array | None = None
+    """Numbers into `GraphData.client_names`."""
+    roles: Array | None = None
+    true_labels: Array | None = None
+
+    def of(self, nodes: Array) -> "Given":
+        return Given(*(None if each is None else each[nodes] for each in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
 class GraphData:
     """Make one with `from_edges`, which brings every part into its canonical form."""
 
@@ -26,9 +40,13 @@ class GraphData:
     adjacency: Any
     """A symmetric 0/1 SciPy CSR array without self-loops."""
     labels: Array
+    """From 0, with -1 for a node that has none."""
     classes: int
     ids: Array
     """Each node's number in the data set as it was read."""
+    given: Given = field(default_factory=Given)
+    class_names: tuple[str, ...] = ()
+    client_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         # Plug-ins are handed this graph, and an edit in place would spoil every run on it.
@@ -47,7 +65,7 @@ class GraphData:
             raise InputError(f"there are {size} labels but {features.shape[0]} rows of features.")
         if not np.isfinite(features.data if sparse.issparse(features) else features).all():
             raise InputError("the features hold NaN or infinity. Replace those values.")
-        if size == 0 or labels.min() < 0 or labels.max() == 0:
+        if size == 0 or labels.min() < -1 or labels.max() <= 0:
             raise InputError("labels must count from 0, and there must be two classes or more.")
         if edges.size and (edges.shape[1:] != (2,) or edges.min() < 0 or edges.max() >= size):
             raise InputError(f"edges must be rows of two node numbers, each from 0 to {size - 1}.")
@@ -62,6 +80,11 @@ class GraphData:
     def size(self) -> int:
         return len(self.labels)
 
+    @property
+    def true_labels(self) -> Array:
+        """What scoring takes as right. They differ from `labels` only under real label noise."""
+        return self.labels if self.given.true_labels is None else self.given.true_labels
+
     def edges(self) -> Array:
         """One (source, target) row for each direction of each edge, sorted by target."""
         target, source = self.adjacency.nonzero()
@@ -71,14 +94,21 @@ class GraphData:
     def digest(self) -> str:
         x, adjacency = self.features, self.adjacency
         features = (x.data, x.indices, x.indptr, np.array(x.shape)) if sparse.issparse(x) else (x,)
-        return array_digest(*features, adjacency.indices, adjacency.indptr, self.labels)
+        given = (self.given.clients, self.given.roles, self.given.true_labels)
+        extras = [np.append(each, kind) for kind, each in enumerate(given) if each is not None]
+        return array_digest(*features, adjacency.indices, adjacency.indptr, self.labels, *extras)
 
     def subgraph(self, nodes: Array) -> Self:
         """The subgraph that `nodes` induce, as a copy."""
         adjacency = self.adjacency[nodes][:, nodes]
         adjacency.sort_indices()
-        return type(self)(
-            self.features[nodes], adjacency, self.labels[nodes], self.classes, self.ids[nodes]
+        return replace(
+            self,
+            features=self.features[nodes],
+            adjacency=adjacency,
+            labels=self.labels[nodes],
+            ids=self.ids[nodes],
+            given=self.given.of(nodes),
         )
 
     def largest_component(self) -> Self:

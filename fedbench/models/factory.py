@@ -12,20 +12,26 @@ from .model import Backbone, Model
 
 
 class TorchStream:
-    """A private state of torch's global generator, from which dropout and initialisers draw."""
+    """A private state of the device's generator, from which dropout and initialisers draw."""
 
     def __init__(self, rng: Rng) -> None:
-        self._state = torch.Generator().manual_seed(int(rng.integers(2**63))).get_state()
+        device = torch.empty(0).device
+        self._generator = (
+            torch.cuda.default_generators[device.index]
+            if device.type == "cuda"
+            else torch.default_generator
+        )
+        self._state = torch.Generator(device).manual_seed(int(rng.integers(2**63))).get_state()
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        outer = torch.get_rng_state()
-        torch.set_rng_state(self._state)
+        outer = self._generator.get_state()
+        self._generator.set_state(self._state)
         try:
             yield
         finally:
-            self._state = torch.get_rng_state()
-            torch.set_rng_state(outer)
+            self._state = self._generator.get_state()
+            self._generator.set_state(outer)
 
 
 @dataclass

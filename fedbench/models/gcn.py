@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from .dropout import dropout
 from .graph import Graph
 from .model import Ability, Backbone, Model, Output
+from .stack import glorot
 
 
 class GCN(Backbone):
@@ -52,8 +53,7 @@ class Layer(nn.Module):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        # Inputs by outputs, the layout in which a sparse X reads whole rows.
-        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
+        self.weight = glorot(inputs, outputs)
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, projected: Tensor, graph: Graph) -> Tensor:

@@ -55,6 +55,14 @@ class Graph:
         return SparseMatrix(pattern, scales * weights)
 
     @cached_property
+    def links(self) -> SparseMatrix:
+        """The edges' weights, with a row for each target: `links @ h` sums over neighbours."""
+        weights = self.edge_weights
+        if weights is None:
+            weights = torch.ones(self.edges.shape[1], dtype=self.x.dtype)
+        return SparseMatrix.from_entries(self.edges[1], self.edges[0], weights, (self.size,) * 2)
+
+    @cached_property
     def _layout(self) -> tuple[Pattern, Tensor]:
         loops = torch.arange(self.size).expand(2, -1)
         source, target = torch.cat([self.edges, loops], dim=1)

@@ -1,16 +1,15 @@
 """Groups rows into the columns and cells of a leaderboard."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
 from ..results.record import Row
+from ..specs.text import natural
 from .statistics import Difference, paired, ranks, significant
-
-BASELINE = "fedavg"
-ORACLE = "oracle"
+from .view import ORACLE, View
 
 
 @dataclass(frozen=True)
@@ -18,23 +17,35 @@ class Cell:
     """One method's runs in one setting."""
 
     rows: Sequence[Row]
+    view: View
 
     @property
     def method(self) -> str:
         return self.rows[0].method
 
     @property
-    def marks(self) -> Sequence[str]:
-        return self.rows[0].marks
+    def marks(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(mark for row in self.rows for mark in row.marks))
 
-    def by_seed(self, field: str = "score") -> dict[int, float]:
-        """Missing values are left out, never taken as 0."""
-        values = ((row.seed, getattr(row, field)) for row in self.rows)
+    @cached_property
+    def scores(self) -> dict[int, float]:
+        """By seed. Missing values are left out, never taken as 0."""
+        values = ((row.seed, self.view.score(row)) for row in self.rows)
         return {seed: value for seed, value in values if value is not None}
 
-    def mean(self, field: str = "score") -> float | None:
-        values = self.by_seed(field).values()
-        return fmean(values) if values else None
+    @property
+    def mean(self) -> float | None:
+        return fmean(self.scores.values()) if self.scores else None
+
+    def mean_of(self, value: Callable[[Row], float | None]) -> float | None:
+        known = [each for each in map(value, self.rows) if each is not None]
+        return fmean(known) if known else None
+
+    @property
+    def megabytes(self) -> float | None:
+        return self.mean_of(
+            lambda r: None if r.bytes_up is None else (r.bytes_up + (r.bytes_down or 0)) / 1e6
+        )
 
 
 @dataclass(frozen=True)
@@ -42,11 +53,25 @@ class Column:
     """All methods in one setting."""
 
     cells: Sequence[Cell]
+    view: View
 
     @property
     def example(self) -> Row:
         """A row from which to read what all of them share."""
         return self.cells[0].rows[0]
+
+    @cached_property
+    def seeds(self) -> set[int]:
+        return {row.seed for cell in self.cells for row in cell.rows}
+
+    @cached_property
+    def facts(self) -> dict[str, object]:
+        """Every value in which one setting may differ from another."""
+        row = self.example
+        facts = {"dataset": row.dataset, "noise": row.noise, "clients": row.clients}
+        facts |= {"protocol": row.protocol, **row.settings, "data": row.data_hash}
+        files = {f"noise {name}": value for name, value in row.parameters["noise"].items()}
+        return facts | files | {"metric": self.view.metric or row.metric}
 
     @property
     def hidden_classes(self) -> bool:
@@ -54,8 +79,8 @@ class Column:
 
     @cached_property
     def differences(self) -> dict[str, Difference]:
-        scores = {cell.method: cell.by_seed() for cell in self.cells}
-        baseline = scores.pop(BASELINE, {})
+        scores = {cell.method: cell.scores for cell in self.cells}
+        baseline = scores.pop(self.view.baseline, {})
         found = {method: paired(each, baseline) for method, each in scores.items()}
         return {method: difference for method, difference in found.items() if difference}
 
@@ -67,20 +92,35 @@ class Column:
     def ranks(self) -> dict[str, float]:
         if self.hidden_classes:
             return {}
-        means = {cell.method: cell.mean() for cell in self.cells if ORACLE not in cell.marks}
+        means = {cell.method: cell.mean for cell in self.cells if ORACLE not in cell.marks}
         return ranks({method: mean for method, mean in means.items() if mean is not None})
 
-    @property
-    def majority_score(self) -> float | None:
-        return Cell([row for cell in self.cells for row in cell.rows]).mean("majority_score")
+    def cell(self, method: str) -> Cell | None:
+        return next((cell for cell in self.cells if cell.method == method), None)
 
 
-def columns(rows: Iterable[Row]) -> list[Column]:
+def columns(rows: Iterable[Row], view: View) -> list[Column]:
     grouped: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         grouped[row.setting][row.method].append(row)
-    return [Column(sorted(map(Cell, each.values()), key=_best_first)) for each in grouped.values()]
+    cells = ([Cell(runs, view) for runs in each.values()] for each in grouped.values())
+    board = [Column(sorted(each, key=_best_first), view) for each in cells]
+    return sorted(board, key=lambda column: list(map(in_order, column.facts.values())))
 
 
-def _best_first(cell: Cell) -> tuple[bool, bool, float, str]:
-    return ORACLE in cell.marks, cell.mean() is None, -(cell.mean() or 0), cell.method
+def in_order(value: object) -> tuple[bool, tuple[str, str]]:
+    return value != "none", natural(f"{value:.12f}" if isinstance(value, float) else str(value))
+
+
+def mean_ranks(board: Sequence[Column]) -> dict[str, list[float]]:
+    """Each method's ranks, best first. One in fewer settings comes after the complete ones."""
+    places = defaultdict(list)
+    for column in board:
+        for method, rank in column.ranks.items():
+            places[method].append(rank)
+    return dict(sorted(places.items(), key=lambda e: (-len(e[1]), fmean(e[1]), e[0])))
+
+
+def _best_first(cell: Cell) -> tuple[int, bool, bool, float, str]:
+    position = cell.view.position(cell.method)
+    return position, ORACLE in cell.marks, cell.mean is None, -(cell.mean or 0), cell.method

@@ -5,6 +5,7 @@ from textwrap import fill
 
 from tabulate import tabulate
 
+from ..results.boards import shipped
 from ..specs import registry
 from ..specs.errors import InputError, match_name, plain
 from ..specs.items import parse_item
@@ -36,6 +37,7 @@ def _names() -> str:
         lines.append(_wrap(" ".join(names), f"{kind.word:12}"))
         for message in filter(None, (registry.conflict(kind, name) for name in names)):
             logger.warning("%s", message)
+    lines.append(_wrap(" ".join(shipped()), f"{'boards':12}"))
     return "\n".join([*lines, "", "For more: fedbench list methods, or fedbench list methods NAME"])
 
 

@@ -1,7 +1,7 @@
 """Paired comparisons over seeds."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
@@ -27,9 +27,15 @@ def paired(scores: Mapping[int, float], baseline: Mapping[int, float]) -> Differ
     if len(gaps) < 2:
         return Difference(gaps[0], 1) if gaps else None
     mean, error, freedom = fmean(gaps), stdev(gaps) / math.sqrt(len(gaps)), len(gaps) - 1
-    margin = error * float(stdtrit(freedom, 1 - LEVEL / 2))
     p = 2 * float(stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
-    return Difference(mean, len(gaps), (mean - margin, mean + margin), p)
+    return Difference(mean, len(gaps), (mean - margin(gaps), mean + margin(gaps)), p)
+
+
+def margin(values: Collection[float]) -> float:
+    """Half the width of the mean's 95% interval; 0 for a single value."""
+    if len(values) < 2:
+        return 0
+    return stdev(values) / math.sqrt(len(values)) * float(stdtrit(len(values) - 1, 1 - LEVEL / 2))
 
 
 def significant(differences: Mapping[str, Difference]) -> set[str]:

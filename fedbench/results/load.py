@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..specs.errors import InputError
-from .record import Record
+from .record import Record, Row
 from .saved import Saved
 from .store import Store
 
@@ -16,15 +16,27 @@ from .store import Store
 class Results:
     """Every list has one entry per run, in the order of results.csv."""
 
-    records: Sequence[Record]
     leaderboard: str
     """These runs' tables, in Markdown."""
+    _runs: Sequence[Row | Record] = ()
+    """A stored run is held by its row alone, so that a large grid takes little memory."""
     _store: Store | None = None
+    planned: Sequence[str] = ()
+    """After a dry run, what would have run."""
 
     @property
     def rows(self) -> list[dict[str, Any]]:
         """The columns of results.csv, ready for `pandas.DataFrame`."""
-        return [asdict(record.row) for record in self.records]
+        return [asdict(row_of(run)) for run in self._runs]
+
+    @property
+    def has_failures(self) -> bool:
+        return any(row_of(run).status == "failed" for run in self._runs)
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """Files are read on first use. A row of a published board has nothing but its row."""
+        return [record_of(run, self._store) for run in self._runs]
 
     @property
     def curves(self) -> list[dict[str, list[float | None]]]:
@@ -39,10 +51,21 @@ class Results:
     @cached_property
     def saved(self) -> list[Saved | None]:
         """Weights and predictions, where a run kept them. Files are read on first use."""
-        return [self._store.saved(r.row) if self._store else r.saved for r in self.records]
+        store = self._store
+        return [store.saved(r.row) if store else r.saved for r in self.records]
 
     def __repr__(self) -> str:
-        return f"Results({len(self.records)} runs)"
+        return f"Results({len(self._runs)} runs)"
+
+
+def row_of(run: Row | Record) -> Row:
+    return run.row if isinstance(run, Record) else run
+
+
+def record_of(run: Row | Record, store: Store | None) -> Record:
+    if isinstance(run, Record):
+        return run
+    return store.record(run) if store else Record(row=run)
 
 
 def load(folder: str | Path) -> Results:
@@ -53,4 +76,4 @@ def load(folder: str | Path) -> Results:
         raise InputError(f"{folder} holds no runs. Name a folder that `fedbench run` wrote.")
     board = store.folder / "leaderboard.md"
     text = board.read_text(encoding="utf-8") if board.is_file() else ""
-    return Results([store.record(row) for row in rows], text, store)
+    return Results(text, rows, store)

@@ -3,12 +3,31 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
+from ..specs.errors import InputError
+from ..specs.text import counted
 from .saved import Saved
 
 FORMAT = 1
 """The version of a results folder's files."""
+
+
+def check_format(where: object, found: object) -> None:
+    if found != FORMAT:
+        raise NewerFormat(
+            f"{where} holds results of format {found}, and this fedbench reads format {FORMAT}. "
+            "Upgrade fedbench, or choose another folder."
+        )
+
+
+class NewerFormat(InputError):
+    pass
+
+
+def run_title(method: str, dataset: str, noise: str, clients: int, seed: int) -> str:
+    return f"{method} on {dataset}, noise {noise}, {counted(clients, 'client')}, seed {seed}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +58,8 @@ class Row:
     macro_f1_last: float | None = None
     val_score: float | None = None
     val_score_clean: float | None = None
+    val_accuracy: float | None = None
+    val_macro_f1: float | None = None
     worst_client: float | None = None
     client_spread: float | None = None
     majority_score: float | None = None
@@ -50,10 +71,14 @@ class Row:
     marks: Sequence[str]
     hidden_classes: bool
     error: str | None = None
+    tuned: dict[str, Any] | None = None
+    """The values that a search chose."""
+    client_scores: dict[str, float | None] | None = None
     settings: dict[str, Any]
     """What the rows of one table share: budget, partition, split and backbone."""
     parameters: dict[str, Any]
     """Every value of the method, the data set and the noise, defaults included."""
+    versions: dict[str, str] | None = None
     format: int = FORMAT
     key: str
     fingerprint: str
@@ -68,6 +93,16 @@ class Row:
         return *place, self.setting, self.method, self.seed
 
     @property
+    def place(self) -> tuple[object, ...]:
+        """What was asked for, whatever data and code then answered."""
+        asked = self.dataset, self.protocol, self.clients, self.noise, self.method, self.seed
+        return *asked, json.dumps(self.settings, sort_keys=True)
+
+    @property
+    def title(self) -> str:
+        return run_title(self.method, self.dataset, self.noise, self.clients, self.seed)
+
+    @cached_property
     def setting(self) -> str:
         """Equal for exactly those rows that may be compared."""
         shared = (self.dataset, self.data_hash, self.protocol, self.clients, self.noise)
@@ -84,7 +119,6 @@ class Record:
     clients: dict[str, list[Any]] = field(default_factory=dict)
     confusion: list[list[int]] = field(default_factory=list)
     diagnostics: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
-    versions: dict[str, str] = field(default_factory=dict)
     traceback: str | None = None
     saved: Saved | None = field(default=None, compare=False)
     """On its way from a worker to the store, which keeps it in a file of its own."""

@@ -17,14 +17,16 @@ class Saved:
     """Node ids, client by client. A node that several clients hold comes once for each."""
     clients: NDArray[Any]
     """Who made each prediction."""
+    classes: NDArray[Any]
+    """Their names in a user's graph, and else their numbers."""
     probabilities: NDArray[Any]
-    """A row for each of `nodes`, and a column for each class."""
+    """A row for each of `nodes`, and a column for each of `classes`."""
     weights: dict[str, NDArray[Any]]
     """By parameter name; for personal models, by `<client>/<parameter name>`."""
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, Any] = {WEIGHTS + name: array for name, array in self.weights.items()}
-        arrays |= {"nodes": self.nodes, "clients": self.clients}
+        arrays |= {"nodes": self.nodes, "clients": self.clients, "classes": self.classes}
         buffer = io.BytesIO()
         np.savez(buffer, probabilities=self.probabilities, **arrays)
         return buffer.getvalue()
@@ -33,4 +35,5 @@ class Saved:
     def read(cls, path: Path) -> Self:
         with np.load(path, allow_pickle=False) as file:
             weights = {n.removeprefix(WEIGHTS): file[n] for n in file if n.startswith(WEIGHTS)}
-            return cls(file["nodes"], file["clients"], file["probabilities"], weights)
+            nodes, clients, classes = file["nodes"], file["clients"], file["classes"]
+            return cls(nodes, clients, classes, file["probabilities"], weights)

@@ -1,61 +1,93 @@
-"""A results folder: one record per run, and the files that are derived from them."""
+"""A results folder's runs: one record each, or for a published board just a row of results.csv."""
 
 import json
 import logging
 import tempfile
 import time
-import tomllib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile
 
-import tomli_w
+from filelock import FileLock
 
 from ..specs.errors import InputError, describe
-from ..specs.files import write_atomically
-from .record import FORMAT, Record, Row
+from ..specs.files import SCRATCH, write_atomically
+from .description import Description
+from .record import NewerFormat, Record, Row, check_format
 from .saved import Saved
+from .table import NAMES, read_csv, to_csv
+from .versions import Entry, sort_out
 
 logger = logging.getLogger("fedbench")
 
 
 class Store:
+    """Several commands may write to one folder at once. Every write holds the folder's lock."""
+
     def __init__(self, folder: Path) -> None:
-        """Reads what the folder holds. Nothing is created until something is written."""
-        self.folder = folder
-        self._rows: dict[tuple[str, str], tuple[int, Row]] = {}
-        self._suite = self._read_toml("suite.toml")
-        self._methods = self._read_toml("methods.toml")
-        self._check_ownership()
-        self._check_format(self._suite.get("format", FORMAT))
-        for path in sorted((folder / "runs").glob("*.json")):
+        """Reads what the folder holds. Nothing is changed until something is written."""
+        self.folder, self._runs = folder, folder / "runs"
+        self._aside, self._lock = self._runs / "set-aside", FileLock(self._runs / ".lock")
+        self._entries: dict[str, dict[str, Entry]] = defaultdict(dict)
+        self._seen: dict[Path, int] = {}
+        self._damaged: set[Path] = set()
+        Description(folder)  # refuses a newer format
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Takes in what other commands have written."""
+        for path in sorted(self._runs.glob("*.json")):
             try:
-                written, record = self._read(path)
-            except InputError:
+                if self._seen.get(path) != (changed := path.stat().st_mtime_ns):
+                    self._seen[path] = changed
+                    written, record = self._read(path)
+                    self._add(Entry(record.row, written))
+            except FileNotFoundError:  # another command has just set it aside
+                continue
+            except NewerFormat:
                 raise
             except (OSError, ValueError, LookupError, TypeError) as error:
-                logger.warning("%s is damaged and is left out (%s).", path, describe(error))
-            else:
-                self._rows[record.row.key, record.row.fingerprint] = written, record.row
+                logger.warning("%s is damaged, and is set aside (%s).", path, describe(error))
+                self._damaged.add(path)
+        table = self.folder / "results.csv"
+        for row in read_csv(table) if table.is_file() else ():
+            self.adopt(row)
 
-    def check_writable(self) -> None:
+    def adopt(self, row: Row) -> None:
+        """Takes a row that has no record, unless its record is here or was set aside."""
+        path, known = self._path(row), self._entries[row.key].get(row.fingerprint)
+        has_record = known is not None and known.written is not None
+        if not (has_record or path in self._damaged or (self._aside / path.name).exists()):
+            self._add(Entry(row, None))
+
+    def open_for_writing(self) -> None:
         with self._writing():
-            for folder in (self.folder, self.folder / "runs"):
-                folder.mkdir(parents=True, exist_ok=True)
+            self._runs.mkdir(parents=True, exist_ok=True)
+            for folder in (self.folder, self._runs):
                 tempfile.TemporaryFile(dir=folder).close()
+        with self.locked():
+            for scratch in (*self.folder.glob(SCRATCH), *self._runs.glob(SCRATCH)):
+                scratch.unlink()
+            for path in self._damaged:
+                if path.exists() and path.stat().st_mtime_ns == self._seen.get(path):
+                    self._set_aside(path)
 
-    def finished(self, key: str, fingerprint: str) -> Record | None:
-        """The stored result of exactly this run and code. A failed run is no result."""
-        _, row = self._rows.get((key, fingerprint), (0, None))
-        if row is None or row.status == "failed":
-            return None
-        return self.record(row)
+    def finished(self, key: str, fingerprint: str) -> Row | None:
+        """The stored result of this run and code. A failed run is no result."""
+        versions = self._entries.get(key, {})
+        entry = versions.get(fingerprint)
+        if entry is None and all(each.is_published for each in versions.values()):
+            entry = next(iter(versions.values()), None)
+        return entry.row if entry and entry.row.status != "failed" else None
+
+    def has_record(self, row: Row) -> bool:
+        return self._path(row).is_file()
 
     def record(self, row: Row) -> Record:
-        return self._read(self._path(row))[1]
+        """Without a record, just the row."""
+        return self._read(self._path(row))[1] if self.has_record(row) else Record(row=row)
 
     def has_saved(self, row: Row) -> bool:
         return self._path(row).with_suffix(".npz").is_file()
@@ -67,83 +99,71 @@ class Store:
         except (OSError, EOFError, ValueError, KeyError, BadZipFile):
             raise InputError(f"{path} is damaged. Delete it, and run again with --save.") from None
 
-    def save(self, record: Record) -> Record:
-        """Returns the record without its arrays, which are on disk from now on."""
-        path, written = self._path(record.row), time.time_ns()
-        if record.saved:
-            with self._writing():
+    def save(self, record: Record, written: int | None = None) -> None:
+        """A failure never replaces a result, not even one that another command has just written."""
+        row, path = record.row, self._path(record.row)
+        written = time.time_ns() if written is None else written
+        fields = vars(record) | {"row": {name: getattr(row, name) for name in NAMES}}
+        del fields["saved"]
+        with self.locked():
+            if row.status == "failed":
+                self.refresh()
+                if self.finished(row.key, row.fingerprint):
+                    return
+            if record.saved:
                 write_atomically(path.with_suffix(".npz"), record.saved.to_bytes())
-        record = replace(record, saved=None)
-        fields = {name: value for name, value in asdict(record).items() if name != "saved"}
-        self.write(path, json.dumps({"written": written, **fields}))
-        self._rows[record.row.key, record.row.fingerprint] = written, record.row
-        return record
+            write_atomically(path, json.dumps({"written": written, **fields}).encode())
+            self._seen[path] = path.stat().st_mtime_ns
+        self._add(Entry(row, written))
+
+    def replace(self, old: Iterable[Row], new: Iterable[Record]) -> None:
+        """Old records are set aside. A board that has no records gets none."""
+        with self.locked():
+            for row in old:
+                self._entries[row.key].pop(row.fingerprint, None)
+                if self.has_record(row):
+                    self._set_aside(self._path(row))
+            for record in new:
+                if self._runs.is_dir():
+                    self.save(record)
+                else:
+                    self._entries[record.row.key] = {
+                        record.row.fingerprint: Entry(record.row, None)
+                    }
+            self.write("results.csv", to_csv(self.rows()[0]))
 
     def rows(self) -> tuple[list[Row], list[Row]]:
         """The current rows, and those that another version of their code has superseded."""
-        by_age = [row for _, row in sorted(self._rows.values(), key=lambda entry: entry[0])]
-        newest = {(row.setting, row.method): _version(row) for row in by_age}
-        newest_shared = {row.setting: row.setting_fingerprint for row in by_age}
-        current: list[Row] = []
-        superseded: list[Row] = []
-        for row in sorted(by_age, key=lambda row: row.order):
-            is_current = _version(row) == newest[row.setting, row.method]
-            is_current &= row.setting_fingerprint == newest_shared[row.setting]
-            (current if is_current else superseded).append(row)
-        return current, superseded
+        current, superseded = sort_out(e for each in self._entries.values() for e in each.values())
+        return [entry.row for entry in current], [entry.row for entry in superseded]
 
-    @property
-    def grids(self) -> Sequence[Mapping[str, Any]]:
-        return list(self._suite.get("grid", []))
+    def write(self, name: str, text: str) -> None:
+        with self.locked():
+            write_atomically(self.folder / name, text.encode(errors="backslashreplace"))
 
-    def describe(self, grid: Mapping[str, Any], methods: Mapping[str, Any]) -> None:
-        """Adds a grid to suite.toml, and its methods to methods.toml."""
-        grids = self.grids if grid in self.grids else [*self.grids, grid]
-        self._suite |= {"format": FORMAT, "grid": grids}
-        self._methods |= methods
-        self.write(self.folder / "suite.toml", tomli_w.dumps(self._suite))
-        self.write(self.folder / "methods.toml", tomli_w.dumps(dict(sorted(self._methods.items()))))
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        # Every run makes runs/ first, so without it nobody else is writing.
+        with self._writing(), self._lock if self._runs.is_dir() else nullcontext():
+            yield
 
-    def write(self, path: Path, text: str) -> None:
-        with self._writing():
-            write_atomically(path, text.encode(errors="backslashreplace"))
+    def _add(self, entry: Entry) -> None:
+        self._entries[entry.row.key][entry.row.fingerprint] = entry
 
     def _path(self, row: Row) -> Path:
-        return self.folder / "runs" / f"{row.key}-{row.fingerprint}.json"
+        # Keys may come from somebody's results.csv, and must not lead out of the folder.
+        name = "".join(filter(str.isalnum, row.key)), "".join(filter(str.isalnum, row.fingerprint))
+        return self._runs / "{}-{}.json".format(*name)
+
+    def _set_aside(self, path: Path) -> None:
+        self._aside.mkdir(exist_ok=True)
+        path.replace(self._aside / path.name)
 
     def _read(self, path: Path) -> tuple[int, Record]:
         fields = json.loads(path.read_bytes())
-        self._check_format(fields["row"]["format"])
+        check_format(self.folder, int(fields["row"]["format"]))
         written = int(fields.pop("written"))
         return written, Record(**fields | {"row": Row(**fields["row"])})
-
-    def _read_toml(self, name: str) -> dict[str, Any]:
-        path = self.folder / name
-        try:
-            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (FileNotFoundError, NotADirectoryError):
-            return {}
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"cannot read {path} ({describe(error)}). Repair it, or choose another --out."
-            ) from None
-
-    def _check_ownership(self) -> None:
-        """The tables are rebuilt from the records, which would erase any that have none."""
-        if not (self.folder / "runs").is_dir():
-            for name in ("results.csv", "leaderboard.md"):
-                if (self.folder / name).exists():
-                    raise InputError(
-                        f"{self.folder / name} has no runs/ folder beside it, so writing there "
-                        "would lose its content. Move it, or choose another --out."
-                    )
-
-    def _check_format(self, found: object) -> None:
-        if found != FORMAT:
-            raise InputError(
-                f"{self.folder} holds results of format {found}, and this fedbench reads format "
-                f"{FORMAT}. Upgrade fedbench, or choose another --out."
-            )
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -152,9 +172,6 @@ class Store:
         except OSError as error:
             cause = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
             raise InputError(
-                f"cannot write to the output folder {self.folder} ({cause}). Choose another --out."
+                f"cannot write to the output folder {self.folder} ({cause}). Make room or choose "
+                "another --out; the runs that are stored there are kept."
             ) from None
-
-
-def _version(row: Row) -> tuple[str, object]:
-    return row.fingerprint, row.parameters["method"]

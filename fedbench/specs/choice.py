@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast
 
 from . import registry
 from .errors import InputError, match_name
@@ -17,6 +17,10 @@ from .params import Value, show
 from .plugin import Kind, Plugin
 
 P = TypeVar("P", bound=Plugin, covariant=True)
+
+
+class OtherCode(Exception):
+    """A worker found other code under the plug-in's name, which is the one argument."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,11 @@ class Choice(Generic[P]):
         """A worker imports a user's file itself, since pickling cannot carry all that it holds."""
         source = self.plugin.plugin_kind if self.file else type(self.plugin)
         return _arrive, (source, vars(self.plugin), self.name, self.file, self.code, self.identity)
+
+    def changed(self, values: Mapping[str, Value]) -> Self:
+        plugin = self.plugin.changed(**values)
+        identity = self.identity | {name: getattr(plugin, name) for name in values}
+        return replace(self, plugin=plugin, identity=identity)
 
     @cached_property
     def item(self) -> str:
@@ -88,7 +97,7 @@ def choose(
         cls = registry.checked(
             kind, type(given) if isinstance(given, Plugin) else given, repr(given)
         )
-        name = registry.name_of(cls)
+        name = registry.name_of(cls) or cls.__name__
     item = given if isinstance(given, Item) else Item(name)
     with blame(f"{kind.value} {str(item)!r}"):
         plugin = given if isinstance(given, Plugin) else cls(**defaults | _values(base, cls, item))
@@ -145,10 +154,7 @@ def _arrive(
         _imported_once(source, str(file), name, code) if isinstance(source, Kind) else source
     )
     if cls.__module__ != "__main__" and source_digest(cls) not in (None, code):
-        raise InputError(
-            f"the code of {name} changed on disk after it was loaded. Run the command again, or "
-            "restart Python."
-        )
+        raise OtherCode(name)
     plugin: Plugin = object.__new__(cls)
     vars(plugin).update(values)  # they were checked before they were sent
     return Choice(name, plugin, file, code, identity)

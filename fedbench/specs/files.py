@@ -4,10 +4,15 @@ import os
 from pathlib import Path
 from uuid import uuid4
 
+from .errors import InputError
+
+SCRATCH = ".fedbench-*.tmp"
+"""Matches what a killed process may leave."""
+
 
 def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid4().hex}.tmp")
+    scratch = path.with_name(SCRATCH.replace("*", uuid4().hex))
     try:
         with scratch.open("wb") as file:
             file.write(content)
@@ -16,3 +21,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_output(path: Path, content: bytes) -> None:
+    """To a place that the user named."""
+    try:
+        write_atomically(path.expanduser(), content)
+    except OSError as error:
+        raise InputError(f"cannot write {path} ({error.strerror}). Choose another path.") from None

@@ -41,6 +41,24 @@ def code_digest(cls: type) -> str:
 @cache
 def source_digest(cls: type) -> str | None:
     """Covers the syntax trees, less their prose, of a class's file and its local imports."""
+    trees = _trees(cls)
+    return None if trees is None else digest([cls.__qualname__, sorted(trees.values())])
+
+
+def source_files(cls: type) -> list[Path]:
+    """The files that `source_digest` covers."""
+    return list(_trees(cls) or ())
+
+
+@cache
+def engine_digest() -> str:
+    """Of all the engine's source, whatever its line endings."""
+    files = Path(__file__).parents[1].rglob("*.py")
+    return digest(sorted(file.read_text(encoding="utf-8") for file in files))
+
+
+@cache
+def _trees(cls: type) -> dict[Path, str] | None:
     trees: dict[Path, str] = {}
     for each in cls.__mro__[:-1]:
         if each is not cls and in_engine(each.__module__):
@@ -50,7 +68,7 @@ def source_digest(cls: type) -> str | None:
             # A notebook has no file, and a function's file does not show what a class captured.
             return None
         _collect(Path(file).resolve(), each.__module__.partition(".")[0], trees)
-    return digest([cls.__qualname__, sorted(trees.values())])
+    return trees
 
 
 def _collect(file: Path, package: str, trees: dict[Path, str]) -> None:

@@ -76,12 +76,12 @@ def _load(kind: Kind, name: str) -> type[Plugin]:
     return checked(kind, loaded, what)
 
 
-def name_of(cls: type[Plugin]) -> str:
-    """The name under which a class is installed, or else its own."""
+def name_of(cls: type[Plugin]) -> str | None:
+    """The name under which a class is installed, if it is."""
     for name, claims in installed(cls.plugin_kind).items():
         if (claims[0].module, claims[0].attr) == (cls.__module__, cls.__qualname__):
             return name
-    return cls.__name__
+    return None
 
 
 def _load_from_file(kind: Kind, path: Path, name: str) -> tuple[str, type[Plugin]]:

@@ -1,12 +1,15 @@
-"""Pickles classes from a script or a notebook by value, since a worker cannot import them."""
+"""Takes users' code to workers: classes that cannot be imported by value, and files as copies."""
 
 import io
 import linecache
 import marshal
+import pickle
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Mapping
 from functools import _lru_cache_wrapper, cached_property, lru_cache
-from importlib import import_module
+from importlib import import_module, invalidate_caches
+from pathlib import Path, PurePath
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -15,6 +18,13 @@ import cloudpickle
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Adds the ordinary things that cloudpickle refuses or strips."""
+
+    def __init__(self, file: io.BytesIO, carried: Mapping[Path, str]) -> None:
+        super().__init__(file)
+        self.carried = carried
+
+    def persistent_id(self, part: Any) -> str | None:
+        return self.carried.get(part.resolve()) if isinstance(part, Path) else None
 
     def reducer_override(self, part: Any) -> Any:
         if isinstance(part, CodeType):  # with its file name and lines, for error messages
@@ -29,10 +39,34 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(part)
 
 
-def pack(parcel: object) -> bytes:
+def pack(parcel: object, carried: Mapping[Path, str] | None = None) -> bytes:
+    """`carried` names the files that travel along. Their paths will point to the copies."""
     buffer = io.BytesIO()
-    _Pickler(buffer).dump(parcel)
+    _Pickler(buffer, carried or {}).dump(parcel)
     return buffer.getvalue()
+
+
+def carried_name(path: PurePath) -> str:
+    """Keeps the folders, so that a file finds its helpers where they were."""
+    return "/".join(path.parts[1:])
+
+
+def unpack(packed: bytes, files: Mapping[str, bytes]) -> Any:
+    root = Path(tempfile.gettempdir()) / "carried"  # each worker has a temporary folder of its own
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+    for name in files:
+        folder = next(each for each in (root / name).parents if not (each / "__init__.py").exists())
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+    invalidate_caches()
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name: str) -> Path:
+            return root / name
+
+    return Unpickler(io.BytesIO(packed)).load()
 
 
 def _code(marshalled: bytes, lines: list[str]) -> CodeType:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..experiments.plan import Job
+from ..experiments.job import Job
 from ..federation.client import Holding
 from ..federation.holdings import held_nodes
 from ..federation.method import Method, Oracle
@@ -132,9 +132,9 @@ def _require(holds: bool, otherwise: str) -> None:
 
 def _reaches(job: Job, enough: float) -> float:
     """The best accuracy on clean validation labels, stopping once it is enough."""
-    held = held_nodes(job.scenario, job.run.method.plugin.oracles())
+    held = held_nodes(job.scenario, job.method.plugin.oracles())
     trial, scorer, best = trial_of(job), Scorer(job.scenario, held, "accuracy"), 0.0
-    for _ in range(job.run.setup.settings.rounds):
+    for _ in range(job.settings.rounds):
         scorer.add(trial.run(1).predictions())
         _require(not scorer.diverged, "its predictions stop being finite")
         best = scorer.score("clean_val", "accuracy", on="clean_val") or 0

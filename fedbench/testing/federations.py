@@ -9,8 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..experiments import plan
 from ..experiments.grid import Grid
+from ..experiments.job import Job
+from ..experiments.plan import Planner
 from ..experiments.protocols import PROTOCOLS
 from ..federation.client import Holding, Labels, TrueNoise
 from ..federation.holdings import hand_out
@@ -142,18 +143,17 @@ def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
     return trial_of(small_job(method, seed, **options))
 
 
-def trial_of(job: plan.Job) -> Trial:
-    method, setup = job.run.method.plugin, job.run.setup
+def trial_of(job: Job) -> Trial:
+    method = job.method.plugin
     holdings = hand_out(job.scenario, method.oracles())
-    return Trial(method, holdings, setup.backbone.plugin, setup.settings.training, job.run.seed)
+    return Trial(method, holdings, job.backbone.plugin, job.settings.training, job.row.seed)
 
 
-def small_job(method: Method | str, seed: int = 0, **options: Any) -> plan.Job:
+def small_job(method: Method | str, seed: int = 0, **options: Any) -> Job:
     defaults: dict[str, Any] = {"datasets": SMALL_GRAPH, "clients": 3, "rounds": 6}
-    grid = Grid.parse(methods=method, seeds=[seed], **defaults | options)
-    graphs = plan.load_graphs(grid, Sources.from_environment())
-    (job,) = plan.prepare(plan.runs(grid, graphs), graphs)
-    return job
+    planner = Planner(Sources.from_environment())
+    (run,) = planner.keyed(Grid.parse(methods=method, seeds=[seed], **defaults | options).runs())
+    return planner.job(run)
 
 
 def same_weights(a: Trial, b: Trial, tolerance: float = 0) -> bool:

@@ -36,4 +36,4 @@ def random_nodes(count: int, most: int, rng: np.random.Generator) -> Tensor:
 
 
 def _kept(count: int, rate: float, rng: np.random.Generator) -> Tensor:
-    return torch.from_numpy(rng.random(count) >= rate)
+    return torch.as_tensor(rng.random(count) >= rate)

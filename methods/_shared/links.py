@@ -37,6 +37,6 @@ class Reconstruction:
         cells = np.sort(rng.choice(len(h) ** 2, self._draws, replace=False, shuffle=False))
         target, source = np.divmod(cells, len(h))
         drawn = np.stack([source, target])[:, source < target]
-        absent = Pairs(self._edges.new_among(torch.from_numpy(drawn)), len(h))
+        absent = Pairs(self._edges.new_among(torch.as_tensor(drawn)), len(h))
         errors = torch.cat([self._edges.dots(h, h) - 1, absent.dots(h, h)])
         return len(h) * mean(errors.square())

@@ -37,7 +37,7 @@ def k_means(points: Tensor, components: int, rng: np.random.Generator) -> Tensor
     centres, chances = points[:, :0], points.new_ones(fits, count)
     for _ in range(components):
         cumulative = chances.cumsum(dim=1)
-        draws = torch.from_numpy(rng.random((fits, 1))) * cumulative[:, -1:]
+        draws = torch.as_tensor(rng.random((fits, 1))) * cumulative[:, -1:]
         chosen = (cumulative < draws).sum(dim=1)
         centres = torch.cat([centres, points[torch.arange(fits), chosen][:, None]], dim=1)
         chances = torch.cdist(points, centres).amin(dim=2).square()

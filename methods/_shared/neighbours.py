@@ -37,7 +37,7 @@ def nearest(rows: Any, sources: Tensor, targets: Tensor, count: int) -> Tensor:
     pool = _pick(rows, targets).T
     for block in sources.split(BLOCK) if count else ():
         products = _pick(rows, block) @ pool
-        scores = torch.from_numpy(products.toarray()) if sparse.issparse(products) else products
+        scores = torch.as_tensor(products.toarray()) if sparse.issparse(products) else products
         is_self = block[:, None] == targets
         scores = scores.masked_fill(is_self, -torch.inf)
         bar = scores.topk(count, dim=1, sorted=False).values.amin(dim=1, keepdim=True)

@@ -22,4 +22,4 @@ def transport_plan(cost: Tensor, regulariser: float) -> Tensor:
     with warnings.catch_warnings(action="ignore"):  # on NaN; the engine reports the divergence
         # POT's own threshold is out of float32's reach, and would only spend every iteration.
         plan = ot.sinkhorn(rows, columns, costs, regulariser, solver, numItermax=1000, stopThr=1e-6)
-    return torch.from_numpy(plan).to(cost)
+    return torch.as_tensor(plan).to(cost)

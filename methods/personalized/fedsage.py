@@ -1,5 +1,3 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -137,13 +135,6 @@ class SageClient(Client):
         new = torch.arange(len(self.parents))
         self.graph = enlarged(self.graph, self.generated, self.parents, new)
         self.log(new_nodes=len(new))
-
-    @contextmanager
-    def own_draws(self) -> Iterator[None]:
-        """So that the classifier later meets the same dropout masks as FedAvg's."""
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(self.rng.integers(2**63)))
-            yield
 
 
 class SageServer(Server):

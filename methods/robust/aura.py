@@ -29,7 +29,7 @@ class AuraClient(Client):
 
     def choose_core(self) -> Tensor:
         """The most influential third of the training nodes, as positions in `labels`."""
-        adjacency, nodes = self.graph.adjacency(), self.labels.nodes.numpy()
+        adjacency, nodes = self.graph.adjacency(), self.labels.nodes.numpy(force=True)
         restart = self.method.restart
         score = breadth(adjacency, nodes, restart) + self.method.depth * depth(adjacency, restart)
         # Rounded, so that nodes that are alike tie exactly and go by index.

@@ -65,7 +65,7 @@ class RGLClient(Client):
 
     def setup(self) -> None:
         self.clean: Tensor | None = None
-        nodes = self.labels.nodes.numpy()
+        nodes = self.labels.nodes.numpy(force=True)
         links = self.graph.adjacency()[nodes][:, nodes].tolil()
         links.setdiag(1)
         self.spreading = SparseMatrix.from_scipy((links.tocsr() / links.sum(axis=0)).astype("f4"))

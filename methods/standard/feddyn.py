@@ -27,6 +27,8 @@ class DynServer(Server):
         self.average = Weights.mean(uploads.values(), [peer.weight for peer in uploads])
         # The drift is a mean over all clients, so it moves by the participants' share only.
         self.drift += sum(peer.weight for peer in uploads) * (self.average - self.weights)
+        for name in self.buffers:
+            self.drift[name].zero_()
         self.weights = self.average + self.drift
         self.log(drift_norm=self.drift.flatten().norm())
 

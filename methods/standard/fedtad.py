@@ -33,10 +33,10 @@ class TADClient(Client):
 
     def reliability(self) -> Tensor:
         """For each class, how much its training nodes resemble their neighbours (phi)."""
-        topology = return_chances(self.graph, self.method.walk).numpy()
+        topology = return_chances(self.graph, self.method.walk).numpy(force=True)
         rows = sparse.hstack([as_rows(self.graph.x), topology], format="csr")
         rows = sparse.csr_array(rows / np.sqrt(rows.power(2).sum(axis=1))[:, None])
-        nodes = self.labels.nodes.numpy()
+        nodes = self.labels.nodes.numpy(force=True)
         links = self.graph.adjacency()[nodes]
         scores = (1 + rows[nodes].multiply(links @ rows).sum(axis=1)) / (1 + links.sum(axis=1))
         totals = torch.zeros(self.labels.classes)

@@ -11,7 +11,8 @@ class ScaffoldServer(ControlServer):
     def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
         before, rate = self.weights, self.method.server_lr
         super().aggregate(uploads)
-        self.weights = (1 - rate) * before + rate * self.weights
+        averaged = {name: self.weights[name] for name in self.buffers}
+        self.weights = Weights((1 - rate) * before + rate * self.weights | averaged)
 
 
 class Scaffold(Method):

@@ -13,10 +13,10 @@ ROUNDS = {"cora": 40, "pubmed": 15, "cs": 8, "physics": 4, "photo": 10, "toloker
 
 
 def our_round(job):
-    run, scenario = job.run, job.scenario
-    backbone, training = run.setup.backbone.plugin, run.setup.settings.training
-    federation = Federation(run.method.plugin, hand_out(scenario, set()), backbone, training, 0)
-    scorer = Scorer(scenario, held_nodes(scenario, set()), run.setup.settings.metric)
+    scenario = job.scenario
+    backbone, training = job.backbone.plugin, job.settings.training
+    federation = Federation(job.method.plugin, hand_out(scenario, set()), backbone, training, 0)
+    scorer = Scorer(scenario, held_nodes(scenario, set()), job.settings.metric)
 
     def one_round():
         federation.run_round()

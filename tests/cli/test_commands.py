@@ -109,7 +109,7 @@ def test_an_installed_copy_is_whole_and_shadows_nothing(tmp_path):
         [sys.executable, "-m", "pip", "install", *offline, "--target", site, source], check=True
     )
     packages = {"fedbench": "fedbench"} | {
-        n: f"fedbench_{n}" for n in ("methods", "datasets", "noise")
+        n: f"fedbench_{n}" for n in ("methods", "datasets", "noise", "leaderboards")
     }
     assert {p.name for p in site.iterdir() if "dist-info" not in p.name} == {
         "bin",

@@ -52,7 +52,7 @@ def test_a_method_says_beforehand_that_it_cannot_use_a_backbone(tmp_path):
 
 def test_the_key_follows_values_and_not_their_spelling():
     def key(method="fedprox", seed=0, **options):
-        return small_job(method, seed, **options).run.key
+        return small_job(method, seed, **options).row.key
 
     assert key() == key(
         "FedProx:mu=1e-2", split=".2/.4/.40", metric="accuracy", backbone="GCN:hidden=64"

@@ -39,7 +39,7 @@ def test_the_folder_and_the_returned_results(board):
     out, results = board
     rows = table(out)
     assert list(rows[0])[:18] == CONTRACT.split()
-    assert len(rows) == len(list((out / "runs").iterdir())) == len(results.rows) == 12
+    assert len(rows) == len(list(out.glob("runs/*.json"))) == len(results.rows) == 12
     assert {row["key"]: float(row["score"]) for row in rows} == {
         r["key"]: r["score"] for r in results.rows
     }

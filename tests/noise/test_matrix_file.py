@@ -81,7 +81,7 @@ def test_the_size_must_fit_the_graph_and_the_key_follows_the_content(tmp_path):
     def key(folder, content):
         (tmp_path / folder).mkdir()
         read(tmp_path / folder, content)
-        return small_job("fedavg", noise=f"matrix:{tmp_path / folder}/t.csv").run.key
+        return small_job("fedavg", noise=f"matrix:{tmp_path / folder}/t.csv").row.key
 
     assert key("a", PLAIN) == key("b", PLAIN) != key("c", PLAIN.replace("0,1,0", "1,0,0"))
     with pytest.raises(InputError, match="2 by 2, but the graph has 3 classes"):

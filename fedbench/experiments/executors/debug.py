@@ -4,12 +4,12 @@ import sys
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 
-from ..federation.journal import Journal
-from ..federation.scoring import Scorer
-from ..results.record import Record
-from ..specs.errors import InputError
-from .execute import execute
-from .plan import Job
+from ...federation.journal import Journal
+from ...federation.scoring import Scorer
+from ...results.record import Record
+from ...specs.errors import InputError
+from ..execute import execute
+from ..job import Job
 
 
 @contextmanager
@@ -23,9 +23,7 @@ def unblamed() -> Iterator[None]:
 
 def debugged(jobs: Sequence[Job]) -> Generator[Record, None, None]:
     for job in jobs:
-        run = job.run
-        where = f"{run.setup.dataset.item}, noise {run.noise.item}, {run.clients} clients"
-        print(f"{run.method.item} on {where}, seed {run.seed}", file=sys.stderr)
+        print(job.row.title, file=sys.stderr)
         yield execute(job, _print_round)
 
 

@@ -1,0 +1,102 @@
+"""The flags that several commands share.
+
+Values stay text here: the engine checks them, in the same words as it does for Python.
+"""
+
+from collections.abc import Callable, Mapping
+from inspect import Parameter, signature
+from typing import Annotated, Any
+
+import typer
+
+Flags = Mapping[str, Parameter]
+Command = Callable[..., None]
+
+
+def text(metavar: str, help: str, kind: Any = str) -> Parameter:
+    annotation = Annotated[kind | None, typer.Option(metavar=metavar, help=help)]
+    return Parameter("flag", Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def switch(name: str, help: str) -> Parameter:
+    annotation = Annotated[bool, typer.Option(name, help=help)]
+    return Parameter("flag", Parameter.KEYWORD_ONLY, default=False, annotation=annotation)
+
+
+def taking(*groups: Flags) -> Callable[[Command], Command]:
+    """Gives a command's `**flags` these names."""
+
+    def decorate(command: Command) -> Command:
+        own = [p for p in signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        every = [*own, *(p.replace(name=name) for group in groups for name, p in group.items())]
+        vars(command)["__signature__"] = signature(command).replace(parameters=every)
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in every}
+        return command
+
+    return decorate
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that the user set, so that the defaults stand in one place."""
+    return {name: value for name, value in flags.items() if value not in (None, False, [])}
+
+
+METHODS = {"methods": text("ITEMS", "Such as fedavg,fedprox:mu=0.1 or ./mine.py:MyMethod.")}
+AXES = {
+    "datasets": text("ITEMS", "Names, or paths of your own graphs. Default: cora."),
+    "noise": text("ITEMS", "Such as pair:0.2,uniform:0.2,0.5. Default: none."),
+    "clients": text("COUNTS", "Such as 10,15. Default: 10, or your graph's own."),
+    "seeds": text("SEEDS", "A count (5), a range (3-7) or a list (2,9)."),
+    "protocol": text("robust|personalized", "Sets the next flags' defaults. Default: robust."),
+}
+DRAWS = {
+    "partition": text("ITEM", "How nodes go to clients, such as metis."),
+    "split": text("TRAIN/VAL/TEST", "Such as 0.2/0.4/0.4."),
+    "split_within": text("client|graph", "Split each class of each client, or all nodes at once."),
+    "val_noise": text("same|none", "Noise on validation labels."),
+    "features": text("raw|rows|standard", "How features are scaled."),
+    "component": text("all|largest", "Which part of the graph to use."),
+}
+TRAINING = {
+    "backbone": text("ITEM", "Such as sage or gcn:hidden=128."),
+    "rounds": text("N", "Communication rounds."),
+    "local_steps": text("N", "Full-batch steps in a round."),
+    "lr": text("X", "Learning rate."),
+    "weight_decay": text("X", "L2 term added to the gradient."),
+    "optimizer": text("adam|sgd", "Its state lasts between rounds."),
+    "participation": text("SHARE", "Share of clients in each round."),
+    "averaging": text("size|equal", "Clients' weights in averages."),
+    "scored": text("declared|own", "Score the method's choice of model, or each client's own."),
+    "pooling": text("nodes|clients", "What a score is the mean over."),
+}
+DATA = {
+    "data_dir": text("DIR", "Raw data sets. Default: $FEDBENCH_DATA."),
+    "offline": switch("--offline", "Never download anything."),
+}
+WORKERS = {
+    "jobs": text("N", "Worker processes. Default: what cores and memory allow."),
+    "cluster": text("ADDRESS", "Send the runs to this Dask scheduler."),
+    "device": text("cpu|cuda", "Default: cpu."),
+    "timeout": text("SECONDS", "Record a run that takes longer as failed."),
+}
+VALIDATION = {"validation": switch("--validation", "Show validation scores, and no test score.")}
+RUN = (
+    METHODS,
+    {"suite": text("FILE|NAME", "Grids from TOML, or a shipped board. --methods adds to them.")},
+    AXES,
+    DRAWS,
+    TRAINING,
+    {
+        "metric": text("NAME", "accuracy, macro_f1 or auroc. It also selects the round."),
+        "sweep": text("NAME.KEY=A,B", "Vary a parameter. Repeat it for a product.", list[str]),
+        "out": text("DIR", "Where results go. Default: results."),
+        "shard": text("I/N", "Run only the I-th of N parts, counted from 1."),
+        "force": switch("--force", "Train stored runs again."),
+        "dry_run": switch("--dry-run", "List what would be trained, and change nothing."),
+        "save": switch("--save", "Keep the selected round's weights and predictions."),
+        "debug": switch("--debug", "One process; print each round; let errors through."),
+    },
+    VALIDATION,
+    WORKERS,
+    DATA,
+)

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Any
+
+from .flags import AXES, DATA, DRAWS, given, taking, text
+
+OPTIONS = {
+    "format": text("md|latex|csv", "Default: md."),
+    "figure": text("FILE", "Also draw a picture, as .png or .pdf."),
+}
+
+
+@taking(AXES, DRAWS, OPTIONS, DATA)
+def inspect(**flags: Any) -> None:
+    """Show what a setting gives each client, by default at seed 0.
+
+    Example: fedbench inspect --datasets cora --noise uniform:0.8:clients=0.3 --figure clients.png
+    """
+    from ..experiments.inspection import inspect
+    from ..reports.clients import clients_document
+    from ..reports.formats import render
+    from ..specs.errors import match_name
+
+    options = given(flags)
+    format = match_name("format", options.pop("format", "md"), ["md", "latex", "csv"])
+    figure, data = options.pop("figure", None), {k: options.pop(k) for k in DATA if k in options}
+    inspections = inspect(options, **data)
+    if figure:
+        from ..reports.figures.clients import draw_clients
+
+        draw_clients(inspections, Path(figure))
+    print(render(clients_document(inspections), format), end="")

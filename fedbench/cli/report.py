@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..specs.files import write_output
+from .exits import FAILED
+from .flags import AXES, DRAWS, METHODS, TRAINING, VALIDATION, given, taking, text
+
+SUFFIXES = {".html": "html", ".htm": "html", ".tex": "latex", ".csv": "csv"}
+OPTIONS = {
+    "format": text("md|html|latex|csv", "Default: as --out ends, or else md."),
+    "out": text("FILE", "Default: standard output."),
+    "select": text("val|clean_val|last", "The rule that picks a round. Default: val."),
+    "metric": text("accuracy|macro_f1", "Default: each setting's own."),
+    "baseline": text("ITEM", "The method to compare with. Default: fedavg."),
+    "columns": text("SETTINGS", "One table under grouped headers, such as dataset,noise."),
+    "by": text("client", "Whether joining beats `local`, for each client."),
+    "figures": text("DIR", "Write every figure there, as PNG and PDF."),
+    "logged": text("NAMES|all", "Also draw these values that methods logged."),
+}
+FILTERS = {name: text("A,B", "Keep only such runs.") for name in METHODS | AXES | DRAWS | TRAINING}
+
+
+@taking(OPTIONS, VALIDATION, FILTERS)
+def report(
+    boards: Annotated[
+        list[str], typer.Argument(metavar="DIR...", help="Results folders, or shipped boards.")
+    ],
+    **flags: Any,
+) -> None:
+    """Merge results folders and render them, without training.
+
+    Example: fedbench report results --columns dataset,noise --out table.tex --figures figures
+    """
+    from ..reports.report import report_of
+    from ..results.merge import merge
+
+    options, merged = given(flags), merge(boards)
+    out = options.pop("out", None)
+    options.setdefault("format", SUFFIXES.get(Path(out or "").suffix.lower(), "md"))
+    if out:
+        merged.protect(Path(out))
+        write_output(Path(out), report_of(merged, **options).encode(errors="backslashreplace"))
+    else:
+        print(report_of(merged, **options), end="")
+    if merged.conflicts:
+        raise typer.Exit(FAILED)

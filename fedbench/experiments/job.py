@@ -1,0 +1,25 @@
+"""All that a worker needs for one run."""
+
+from dataclasses import dataclass, replace
+
+from ..federation.method import Method
+from ..graphs.scenario import Scenario
+from ..models.model import Backbone
+from ..results.record import Record, Row
+from ..specs.choice import Choice
+from .protocols import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    row: Row
+    """Still without any result."""
+    method: Choice[Method]
+    backbone: Choice[Backbone]
+    settings: Settings
+    scenario: Scenario
+    save: bool = False
+    device: str = "cpu"
+
+    def failure(self, error: str, trace: str | None = None) -> Record:
+        return Record(row=replace(self.row, error=error), traceback=trace)

@@ -1,0 +1,63 @@
+"""The files that make a results folder a board."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ..reports.commands import rebuilding
+from ..reports.formats.markdown import markdown
+from ..reports.leaderboard import leaderboard
+from ..reports.view import View
+from ..results.description import Description, Heading
+from ..results.record import Record
+from ..results.store import Store
+from ..results.table import to_csv
+from .grid import Grid
+from .runs import Run
+
+logger = logging.getLogger("fedbench")
+
+
+def describe(store: Store, grids: Sequence[Grid], heading: Heading) -> None:
+    tables = [grid.described_from(store.folder) for grid in grids]
+    with store.locked():
+        if text := Description(store.folder).suite_with(tables, heading):
+            store.write("suite.toml", text)
+
+
+def credit(store: Store, runs: Iterable[Run]) -> None:
+    methods = {
+        method.title: {
+            "summary": method.plugin.summary(),
+            "citation": method.plugin.citation,
+            "departures": list(method.plugin.departures),
+        }
+        for method in {run.method.title: run.method for run in runs}.values()
+    }
+    with store.locked():
+        store.write("methods.toml", Description(store.folder).methods_with(methods))
+
+
+def publish(store: Store, validation: bool = False) -> None:
+    """The tables of all that the folder holds now, whichever command wrote it."""
+    with store.locked():
+        store.refresh()
+        current, superseded = store.rows()
+        for row in superseded:
+            if not store.has_record(row):  # results.csv was its only home
+                store.save(Record(row=row), written=0)
+        description = Description(store.folder)
+        view = View.of(description.heading, validation=validation)
+        document = leaderboard(current, view, superseded=len(superseded))
+        # Paths in suite.toml start from the folder, so its command is for running there.
+        document = document.with_command(
+            "To rebuild it, in this folder:", rebuilding(description.grids, Path())
+        )
+        store.write("results.csv", to_csv(current))
+        store.write("leaderboard.md", markdown(document))
+    if superseded:
+        logger.warning(
+            "%d stored runs of %s came from other code. They are kept, but left out of the tables.",
+            len(superseded),
+            ", ".join(sorted({row.method for row in superseded})),
+        )

@@ -1,0 +1,96 @@
+"""The search for one method's parameters in one setting. It sees validation scores only."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+from ..results.record import Row
+from ..specs.errors import InputError
+from ..specs.params import Value
+from .runs import Run
+
+RANGES = {"lr": (1e-3, 1e-1), "weight_decay": (1e-6, 1e-2)}
+RANDOM_TRIALS = 5
+"""After the default and these, the sampler learns from the scores."""
+ATTEMPTS = 100
+
+
+class Study:
+    def __init__(self, run: Run) -> None:
+        self._run, self._seeds = replace(run, search=None), run.search_seeds
+        self.history: list[tuple[dict[str, Value], list[Row]]] = []
+        method, self._space = run.method.plugin, dict[str, BaseDistribution]()
+        self._default: dict[str, Any] = {}
+        for name, declared in method.params.items():
+            if getattr(method, name) != declared.default:
+                continue  # a value that the item sets stays
+            if name in RANGES and not declared.search:
+                self._space[name] = FloatDistribution(*RANGES[name], log=True)
+            elif declared.search:
+                values = [declared.default, *(declared.parse(name, v) for v in declared.search)]
+                self._space[name] = CategoricalDistribution(list(dict.fromkeys(values)))  # type: ignore[arg-type]
+            if name in self._space:
+                self._default[name] = declared.default
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        sampler = optuna.samplers.TPESampler(
+            n_startup_trials=1 + RANDOM_TRIALS, seed=self._seeds[0] % 2**32
+        )
+        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+
+    def ask(self) -> list[Run]:
+        """The next trial's runs. The first trial is the method as it is."""
+        self._trial, self._values = self._propose() if self.history else (None, dict[str, Value]())
+        method = self._run.method.changed(self._values)
+        return [replace(self._run, method=method, seed=seed) for seed in self._seeds]
+
+    def tell(self, rows: list[Row]) -> None:
+        self.history.append((self._values, rows))
+        if self._trial:
+            self._study.tell(self._trial, _objective(rows))
+        elif not self.history[1:]:
+            self._study.add_trial(self._default_trial(_objective(rows)))
+
+    @property
+    def best(self) -> tuple[dict[str, Value], list[Row]]:
+        """The earliest on a tie."""
+        return max(self.history, key=lambda trial: _objective(trial[1]))
+
+    def _propose(self) -> tuple[optuna.Trial | None, dict[str, Value]]:
+        tried = [self._run.method.changed(values).item for values, _ in self.history]
+        for _ in range(ATTEMPTS):
+            with warnings.catch_warnings(action="ignore"):
+                trial = self._study.ask(self._space)
+            values = {
+                name: float(f"{value:.2g}")
+                if isinstance(self._space[name], FloatDistribution)
+                else value
+                for name, value in trial.params.items()
+            }
+            try:
+                if self._run.method.changed(values).item not in tried:
+                    return trial, values
+            except InputError:  # values that do not go together cost no trial
+                pass
+            self._study.tell(trial, state=optuna.trial.TrialState.FAIL)
+        return None, {}  # the space is used up
+
+    def _default_trial(self, value: float) -> optuna.trial.FrozenTrial:
+        params = dict(self._default)
+        for name, space in self._space.items():
+            if isinstance(space, FloatDistribution):
+                actual = (
+                    getattr(self._run.setup.settings, name)
+                    if params[name] is None
+                    else params[name]
+                )
+                params[name] = min(max(actual, space.low), space.high)
+        return optuna.trial.create_trial(params=params, distributions=self._space, value=value)
+
+
+def _objective(rows: Sequence[Row]) -> float:
+    return fmean(-1 if row.val_score is None else row.val_score for row in rows)

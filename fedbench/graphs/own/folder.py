@@ -1,0 +1,90 @@
+"""A folder with nodes.csv and edges.csv."""
+
+import unicodedata
+from itertools import repeat
+from pathlib import Path
+
+import numpy as np
+
+from ...specs.errors import InputError
+from ...specs.sheet import TEXT, Column, read_sheet
+from ...specs.text import listed, natural
+from ..arrays import Array
+from ..data import GraphData
+from .assemble import SPECIAL, assemble, check_shape, say
+from .features import features_of
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".csv.txt", ".csv.csv")
+
+
+def read_folder(folder: Path) -> GraphData:
+    nodes_file, edges_file = _find(folder, "nodes"), _find(folder, "edges")
+    columns, unnamed = read_sheet(nodes_file, ["id", "label"])
+    if unnamed:
+        say(nodes_file, f"ignored column {listed(list(map(str, unnamed)))}, which has no name.")
+    ids = _composed(columns.pop("id"))
+    check_shape(nodes_file, len(ids.cells), len(columns))
+    order = _order_by_id(nodes_file, ids)
+    special = {
+        key: _composed(columns.pop(key)).reordered(order) for key in SPECIAL if key in columns
+    }
+    features = features_of(nodes_file, list(columns.values()), order)
+    names = ids.cells[order].tolist()
+    edges = _edges(edges_file, nodes_file, {name: node for node, name in enumerate(names)})
+    return assemble(folder, features, edges, special, np.array(names))
+
+
+def _find(folder: Path, stem: str) -> Path:
+    try:
+        names = {path.name.lower(): path for path in sorted(folder.iterdir())}
+    except OSError as error:
+        raise InputError(f"cannot read {folder} ({error.strerror}).") from None
+    for suffix in SUFFIXES:
+        if stem + suffix in names:
+            return names[stem + suffix]
+    raise InputError(
+        f"{folder} has no {stem}.csv. Save nodes.csv (id, label) and edges.csv (source, target) "
+        "there; for a graph without edges, a header is enough."
+    )
+
+
+def _composed(column: Column) -> Column:
+    """An accented letter is one text, whether it was saved as one character or as two."""
+    cells = [unicodedata.normalize("NFC", cell) for cell in column.cells.tolist()]
+    return Column(column.name, np.array(cells, dtype=TEXT), column.where)
+
+
+def _order_by_id(path: Path, column: Column) -> Array:
+    ids, first = column.cells.tolist(), dict[str, int]()
+    if not ids:
+        raise InputError(f"{path} has a header but no nodes. Add a row for each node.")
+    for row, name in enumerate(ids):
+        if not name:
+            raise column.fault(row, "the cell is empty. Give every node an id.")
+        if first.setdefault(name, row) != row:
+            earlier = column.where(first[name]).removeprefix(f"{path}, ").partition(",")[0]
+            raise column.fault(row, f"the id {name!r} is on {earlier} too. Give each node one row.")
+    return np.array(sorted(range(len(ids)), key=lambda row: natural(ids[row])))
+
+
+def _edges(path: Path, nodes_file: Path, numbers: dict[str, int]) -> Array:
+    columns, unnamed = read_sheet(path, ["source", "target"])
+    ends = []
+    for column in (columns.pop("source"), columns.pop("target")):
+        nodes = np.fromiter(map(numbers.get, column.cells.tolist(), repeat(-1)), np.int64)
+        for row in np.flatnonzero(nodes < 0):
+            name = unicodedata.normalize("NFC", column.cells[row])
+            if name not in numbers:
+                raise column.fault(
+                    row,
+                    f"{name!r} is no id in {nodes_file.name}. Add that node or delete the edge; "
+                    "ids are text, so 007, 7 and 7.0 differ.",
+                )
+            nodes[row] = numbers[name]
+        ends.append(nodes)
+    if extra := [
+        *(repr(each.name) for each in columns.values()),
+        *(f"column {n}" for n in unnamed),
+    ]:
+        say(path, f"ignored {listed(extra)}; edges are undirected and unweighted.")
+    return np.stack(ends, axis=1)

@@ -1,0 +1,69 @@
+"""Every figure that some rows allow."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import matplotlib
+
+from ...results.record import Record, Row
+from ...specs.files import write_output
+from ..board import columns
+from ..view import View
+from . import histories, overview, sweeps, trends
+from .style import STYLE, Drawing
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    png: bytes
+
+
+def draw(
+    rows: Sequence[Row],
+    view: View,
+    record: Callable[[Row], Record],
+    logged: Sequence[str],
+    folder: Path | None,
+) -> list[Picture]:
+    """With a `folder`, each is also written there as PNG and PDF."""
+    board = columns(rows, view)
+    logged = histories.logged_names(rows, record, logged)
+    drawings = chain(
+        overview.ranks(board, view),
+        trends.against_settings(board, view),
+        sweeps.against_parameters(board, view),
+        overview.traffic(board, view),
+        histories.from_records(board, view, record, logged),
+    )
+    pictures, names = [], set[str]()
+    for drawing, files in rendered(drawings, ["png", "pdf"] if folder else ["png"]):
+        pictures.append(Picture(drawing.title, files["png"]))
+        stem = name = re.sub(r"[^\w.]+", "-", drawing.name.lower()).strip("-.")[:60]
+        while name in names:
+            name = f"{stem}-{len(names)}" if name == stem else f"{name}x"
+        names.add(name)
+        for suffix, content in files.items() if folder else ():
+            write_output(Path(folder or "") / f"{name}.{suffix}", content)
+    return pictures
+
+
+def rendered(
+    drawings: Iterable[Drawing], formats: Sequence[str]
+) -> Iterator[tuple[Drawing, dict[str, bytes]]]:
+    """`drawings` should be lazy, so that they are made in our style, and one at a time."""
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        for drawing in drawings:
+            files = {}
+            for format in formats:
+                buffer = io.BytesIO()
+                undated = {"CreationDate": None} if format == "pdf" else None
+                drawing.figure.savefig(buffer, format=format, metadata=undated)
+                files[format] = buffer.getvalue()
+            yield drawing, files

@@ -1,0 +1,102 @@
+"""Figures that need the runs' records: learning curves, logged values and mixing matrices."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from ...results.record import Record, Row
+from ...specs.errors import InputError, match_name
+from ...specs.text import natural
+from .. import phrases
+from ..board import Column
+from ..statistics import margin
+from ..view import View
+from .style import Drawing, Line, canvas, lines, shade
+
+MIXING = "mixing"
+
+
+def logged_names(
+    rows: Iterable[Row], record: Callable[[Row], Record], asked: Sequence[str]
+) -> list[str]:
+    if not asked:
+        return []
+    known = sorted({name for row in rows for name in record(row).diagnostics} - {MIXING})
+    if not known:
+        raise InputError("--logged needs the runs' records, and runs/ holds none. Leave it out.")
+    return (
+        known if list(asked) == ["all"] else [match_name("logged value", n, known) for n in asked]
+    )
+
+
+def from_records(
+    board: Sequence[Column], view: View, record: Callable[[Row], Record], logged: Sequence[str]
+) -> Iterator[Drawing]:
+    for column in board:
+        place, example = phrases.title(column, board), column.example
+        records = {str(phrases.name(c)): list(map(record, c.rows)) for c in column.cells}
+        baseline = str(phrases.name(cell)) if (cell := column.cell(view.baseline)) else None
+        curve = f"{'val' if view.validation else 'test'}_{view.metric or example.metric}"
+        curves = {
+            k: [enumerate(r.curves.get(curve, []), 1) for r in each] for k, each in records.items()
+        }
+        yield from _by_round(
+            f"curves {place}", place, f"{view.quantity(example)} (%)", curves, baseline
+        )
+        for name in logged:
+            series = {
+                k: [r.diagnostics[name] for r in each if name in r.diagnostics]
+                for k, each in records.items()
+            }
+            runs = {
+                k: [zip(s["round"], s["value"], strict=True) for s in each]
+                for k, each in series.items()
+            }
+            yield from _by_round(f"logged {name} {place}", place, name, runs, baseline)
+        for method, each in records.items():
+            for first in [r for r in each if MIXING in r.diagnostics][:1]:
+                matrix = np.array(first.diagnostics[MIXING]["value"][-1], dtype=float)
+                if matrix.ndim == 2:
+                    yield _mixing(method, place, matrix, first.row)
+
+
+def _by_round(
+    name: str,
+    place: str,
+    quantity: str,
+    runs: Mapping[str, Iterable[Iterable[tuple[int, Any]]]],
+    baseline: str | None,
+) -> Iterator[Drawing]:
+    series = {}
+    for method, each in runs.items():
+        values = defaultdict(list)
+        for number, value in (point for run in each for point in run):
+            # An array is drawn as its mean.
+            if np.isfinite(mean := np.array(value, dtype=float).mean() if value != [] else np.nan):
+                values[number].append(float(mean))
+        if rounds := sorted(values):
+            seeds = [values[number] for number in rounds]
+            series[method] = Line(rounds, list(map(fmean, seeds)), list(map(margin, seeds)))
+    if series:
+        title = f"{place}: mean over seeds, with 95% intervals"
+        drawing, panels = lines(name, title, ("Round", quantity), series, baseline)
+        panels[0].xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        yield drawing
+
+
+def _mixing(method: str, place: str, matrix: Any, row: Row) -> Drawing:
+    title = f"{method}: {place}, seed {row.seed}, last round"
+    drawing = canvas(f"mixing {method} {place}", title, 6, 5)
+    panel = drawing.figure.subplots()
+    image = shade(panel, matrix, ".2f" if len(matrix) <= 12 else None, vmin=0)
+    names = sorted(row.client_scores or (), key=natural)
+    if len(names) == len(matrix) <= 30:
+        panel.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names)) > 2 else 0)
+        panel.set_yticks(range(len(names)), names)
+    panel.set(xlabel="Client whose upload is mixed in", ylabel="Client whose model is made")
+    drawing.figure.colorbar(image, label="Share")
+    return drawing

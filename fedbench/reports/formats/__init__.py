@@ -1,0 +1,25 @@
+"""One file for each way to write a document."""
+
+from ...results.table import csv_text
+from ..document import Document
+from .latex import latex
+from .markdown import markdown
+
+FORMATS = ("md", "html", "latex", "csv")
+
+
+def render(document: Document, format: str) -> str:
+    """Any format but HTML, which holds more than one document."""
+    return {"md": markdown, "latex": latex, "csv": _csv}[format](document)
+
+
+def _csv(document: Document) -> str:
+    """Tables below each other, each under its title, as one would lay them out in a spreadsheet."""
+    lines: list[list[str]] = []
+    for table in document.tables:
+        lines += [[], [table.title]] if len(document.tables) > 1 else []
+        lines += [
+            [text for text, span in level for _ in range(span)] for level in table.header_lines()
+        ]
+        lines += [list(map(str, line)) for line in table.lines]
+    return csv_text(lines[1:] if len(document.tables) > 1 else lines)

@@ -1,0 +1,117 @@
+"""Tables for `\\input`, which need only the package booktabs."""
+
+import unicodedata
+from dataclasses import replace
+
+from ..document import Document, Table, Text
+
+WIDTH, MOST_LINES, MOST_FLOATS = 92, 42, 12
+"""In characters and lines: what an article's page holds in small type."""
+SPECIAL = {
+    **{char: f"\\{char}" for char in "#$%&_{}"},
+    **{char: f"{{{char}}}" for char in "[]*`"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "±": r"$\pm$",
+    "†": r"$^\dagger$",
+}
+GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
+SET_UP = "ßæÆøØłŁœŒ°·–—‘’“”…€£×"  # noqa: RUF001
+
+
+def latex(document: Document) -> str:
+    floats = []
+    for table in document.tables:
+        pieces = [
+            replace(part, lines=part.lines[start : start + MOST_LINES])
+            for part in table.parts(_fits)
+            for start in range(0, max(1, len(part.lines)), MOST_LINES)
+        ]
+        has_emphasis = any(text.emphasis for line in table.lines for text in line)
+        caption = [f"{table.title[:1]}{table.title[1:]}.", table.lead, *table.notes[:12]]
+        caption += ["The best is bold, and the second underlined."] * has_emphasis
+        caption += document.paragraphs[:1]
+        floats.append(_float(pieces[0], " ".join(filter(None, caption))))
+        floats += [_float(piece, f"{table.title}, continued.") for piece in pieces[1:]]
+    # LaTeX can hold back only so many floats.
+    floats = [each + "\n\\clearpage" * (n % MOST_FLOATS == 0) for n, each in enumerate(floats, 1)]
+    return "\n\n".join(["% Needs \\usepackage{booktabs}.", *floats]) + "\n"
+
+
+def escape(text: str) -> str:
+    return (
+        "".join(map(_character, " ".join(text.split()))).replace("--", "-{}-").replace("--", "-{}-")
+    )
+
+
+def _character(char: str) -> str:
+    """Anything that pdfLaTeX has no glyph for is written as its code point."""
+    if char in SPECIAL or " " <= char <= "~" or char in SET_UP:
+        return SPECIAL.get(char, char)
+    base, *accents = list(unicodedata.normalize("NFD", char))
+    if base.isascii() and len(accents) == 1 and accents[0] in ACCENTS:
+        return f"\\{ACCENTS[accents[0]]}{{{base}}}"
+    words = unicodedata.name(char, "").replace("LAMDA", "LAMBDA").split()
+    if words[:1] == ["GREEK"] and len(words) == 4:
+        name = words[3].lower() if words[1] == "SMALL" else words[3].capitalize()
+        if name in GREEK.split():
+            return f"$\\{name}$"
+    return f"{{[U+{ord(char):04X}]}}"
+
+
+def _cell(text: Text) -> str:
+    shown = escape(str(text))
+    if text.value is not None:
+        shown = shown.replace(r" $\pm$ ", r"\,$\pm$\,").replace("-", "$-$")
+    return {"best": rf"\textbf{{{shown}}}", "second": rf"\underline{{{shown}}}", None: shown}[
+        text.emphasis
+    ]
+
+
+def _float(table: Table, caption: str) -> str:
+    count = len(table.headers)
+    lines = [
+        r"\begin{table}[!htbp]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        rf"\caption{{{escape(caption)}}}\smallskip",
+        rf"\begin{{tabular}}{{{'l' * table.keys}{'c' * (count - table.keys)}}}",
+        r"\toprule",
+    ]
+    *groups, names = table.header_lines()
+    for level in groups:
+        lines.append(
+            " & ".join(rf"\multicolumn{{{span}}}{{c}}{{{escape(t)}}}" for t, span in level) + r" \\"
+        )
+        start, rules = 1, []
+        for text, span in level:
+            rules += [rf"\cmidrule(lr){{{start}-{start + span - 1}}}"] if text else []
+            start += span
+        lines.append(" ".join(rules))
+    lines += [" & ".join(escape(text) for text, _ in names) + r" \\", r"\midrule"]
+    # The braces keep a name that starts with a bracket from being read as an argument of the rule.
+    lines += [
+        "{}" * line[0].text.startswith("(") + " & ".join(map(_cell, line)) + r" \\"
+        for line in table.lines
+    ]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}"])
+
+
+def _fits(table: Table) -> bool:
+    names = [header[-1] for header in table.headers]
+    columns = zip(names, *table.lines, strict=True)
+    return sum(2 + max(len(str(text)) for text in column) for column in columns) <= WIDTH

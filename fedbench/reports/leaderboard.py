@@ -1,0 +1,126 @@
+"""The usual leaderboard: mean ranks, and then a table for each setting."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from statistics import fmean
+from typing import Any
+
+from ..results.record import Row
+from ..specs.params import show
+from ..specs.text import counted
+from . import phrases
+from .board import Cell, Column, columns, mean_ranks
+from .document import Document, Table, Text, headed
+from .view import TUNED, View
+
+OTHER_RULES = {"val": "Val", "clean_val": "Clean", "last": "Last"}
+EXPLAINED = {
+    "Val": "the score at the round that is best on the observed validation labels",
+    "Clean": "the score at the round that is best on clean validation labels",
+    "Last": "the score at the last round",
+    "Clean labels": "the same nodes and round, against their clean labels",
+    "MB": "a run's traffic, up and down",
+    "s": "its seconds on one thread",
+}
+
+
+def leaderboard(rows: Iterable[Row], view: View, superseded: int = 0) -> Document:
+    board = columns(rows, view)
+    tables = [_ranks(board, view)] if sum(bool(column.ranks) for column in board) > 1 else []
+    for column in board:
+        tables += [_table(column, board), *_chosen(column, board)]
+    shown = {header[-1] for table in tables for header in table.headers}
+    explained = (f" {name}: {text}." for name, text in EXPLAINED.items() if name in shown)
+    paragraphs = [
+        f"{phrases.legend(view)} Brackets hold a difference's 95% interval.{''.join(explained)}"
+    ]
+    if superseded:
+        paragraphs.insert(0, f"Left out: {superseded} stored runs that newer code has superseded.")
+    return Document(title=view.title or "Leaderboard", tables=tables, paragraphs=paragraphs)
+
+
+def _ranks(board: Sequence[Column], view: View) -> Table:
+    cells = {cell.method: cell for column in board for cell in column.cells}
+    total = sum(bool(column.ranks) for column in board)
+    lines = [
+        [phrases.name(cells[m]), phrases.number(fmean(r), ".2f"), Text(f"{len(r)} of {total}")]
+        for m, r in sorted(mean_ranks(board).items(), key=lambda entry: view.position(entry[0]))
+    ]
+    return Table(title="Mean rank", headers=headed("Method", "Mean rank", "Settings"), lines=lines)
+
+
+def _table(column: Column, board: Sequence[Column]) -> Table:
+    models = {row.scored_model for cell in column.cells for row in cell.rows} - {None}
+    lines = [_line(column, cell, len(models) > 1) for cell in column.cells]
+    notes = [phrases.UNRANKED] if column.hidden_classes else []
+    for cell in column.cells:
+        if gaps := phrases.gaps(cell, column):
+            notes.append(f"{column.view.label(cell.method)}: {gaps}.")
+    return Table(
+        title=phrases.title(column, board),
+        lead=_summary(column, models),
+        headers=headed(*lines[0]),
+        lines=[list(line.values()) for line in lines],
+        keys=2,
+        notes=notes,
+    )
+
+
+def _line(column: Column, cell: Cell, models_differ: bool) -> dict[str, Text]:
+    view, rank = column.view, column.ranks.get(cell.method)
+    is_personal = models_differ and any(row.scored_model == "personal" for row in cell.rows)
+    line = {
+        "#": phrases.number(rank, "g"),
+        "Method": phrases.name(cell, *["personal"] * is_personal),
+        "Score": phrases.score(cell),
+    }
+    if column.differences:
+        found = column.differences.get(cell.method)
+        line[f"vs {view.label(view.baseline)}"] = phrases.difference(
+            found, cell.method in column.significant
+        )
+    if not view.validation:
+        for rule, header in OTHER_RULES.items():
+            if rule != view.select:
+                line[header] = phrases.number(cell.mean_of(partial(view.score, select=rule)))
+    elif view.metric in (None, column.example.metric):
+        line["Clean labels"] = phrases.number(cell.mean_of(lambda row: row.val_score_clean))
+    for header, value in (("MB", cell.megabytes), ("s", cell.mean_of(lambda row: row.seconds))):
+        line[header] = phrases.number(value, ".0f" if (value or 0) >= 99.95 else ".1f")
+    return line
+
+
+def _summary(column: Column, models: set[Any]) -> str:
+    row, view = column.example, column.view
+    text = f"{view.quantity(row)} in % over {counted(len(column.seeds), 'seed')}"
+    if len(models) > 1:
+        text += ", of one global model unless marked personal"
+    elif models:
+        text += ", of one global model" if "global" in models else ", of personal models"
+    guesses = {
+        r.seed: r.majority_score
+        for c in column.cells
+        for r in c.rows
+        if r.majority_score is not None
+    }
+    if guesses and not view.validation and view.metric in (None, row.metric):
+        text += f". Always guessing the commonest class scores {fmean(guesses.values()):.1f}"
+    settings = ", ".join(f"{name}={show(value)}" for name, value in sorted(row.settings.items()))
+    return f"{text}. Protocol {row.protocol}: {settings}."
+
+
+def _chosen(column: Column, board: Sequence[Column]) -> list[Table]:
+    """One configuration for each method, where a shared search chose it."""
+    if not column.example.settings.get("shared"):
+        return []
+    lines = [
+        [
+            replace(phrases.name(cell), tags=tuple(mark for mark in cell.marks if mark != TUNED)),
+            Text(", ".join(f"{k}={show(v)}" for k, v in sorted(values.items())) or "its defaults"),
+        ]
+        for cell in column.cells
+        for values in [row.tuned for row in cell.rows if row.tuned is not None][:1]
+    ]
+    title = f"Chosen values: {phrases.title(column, board)}"
+    return [Table(title=title, headers=headed("Method", "Values"), lines=lines)]

@@ -1,0 +1,88 @@
+"""How every table words a score, a difference, a setting and a gap."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from statistics import fmean, stdev
+
+from ..specs.params import show
+from ..specs.text import counted
+from .board import Cell, Column
+from .document import Text
+from .statistics import Difference
+from .view import RULES, View
+
+MISSING = "-"
+GRID = ("dataset", "noise", "clients")
+UNRANKED = "Not ranked: under this noise some wrong label is as likely as the true one."
+
+
+def number(value: float | None, form: str = ".1f") -> Text:
+    return Text(MISSING if value is None else format(value, form), value=value)
+
+
+def name(cell: Cell, *tags: str) -> Text:
+    return Text(cell.view.label(cell.method), (*cell.marks, *tags))
+
+
+def spread(values: Collection[float]) -> Text:
+    if not values:
+        return Text(MISSING)
+    deviation = f" ± {stdev(values):.1f}" if len(values) > 1 else ""
+    return Text(f"{fmean(values):.1f}{deviation}", value=fmean(values))
+
+
+def score(cell: Cell | None) -> Text:
+    if cell is None:
+        return Text("not run")
+    if not cell.scores:
+        return Text("/".join(sorted({row.status for row in cell.rows} - {"ok"})) or "no score")
+    return spread(cell.scores.values())
+
+
+def difference(found: Difference | None, is_significant: bool = False) -> Text:
+    if found is None:
+        return Text("")
+    interval = " [{:+z.1f}, {:+z.1f}]".format(*found.interval) if found.interval else ""
+    return Text(f"{found.mean:+z.1f}{interval}{' *' * is_significant}", value=found.mean)
+
+
+def gaps(cell: Cell, column: Column) -> str | None:
+    """Which of the column's seeds the method failed, diverged or did not run on."""
+    counts = Counter(row.status for row in cell.rows if row.status != "ok")
+    faults = [f"{count} {status}" for status, count in sorted(counts.items())]
+    if absent := len(column.seeds) - len(cell.rows):
+        faults.append(f"{absent} not run")
+    return f"of {counted(len(column.seeds), 'seed')}, {', '.join(faults)}" if faults else None
+
+
+def fact(key: str, value: object) -> str:
+    if key == "clients" and isinstance(value, int):
+        return counted(value, "client")
+    text = show(value) if isinstance(value, bool | float) else str(value)
+    return text if key == "dataset" else f"{key} {text}"
+
+
+def telling(column: Column, board: Sequence[Column], named: Sequence[str] = GRID) -> list[str]:
+    """The facts, besides those `named`, that set the column apart from its twins on the board."""
+    keys = [key for key in column.facts if key not in named]
+    twins = [c for c in board if all(c.facts.get(key) == column.facts.get(key) for key in named)]
+    found = []
+    for key in [*keys, *(key for twin in twins for key in twin.facts if key not in column.facts)]:
+        if any(twin.facts.get(key) != column.facts.get(key) for twin in twins):
+            found += [key] if key in column.facts else []
+            twins = [twin for twin in twins if twin.facts.get(key) == column.facts.get(key)]
+    return found
+
+
+def title(column: Column, board: Sequence[Column]) -> str:
+    return ", ".join(fact(key, column.facts[key]) for key in (*GRID, *telling(column, board)))
+
+
+def legend(view: View) -> str:
+    nodes = "the observed validation labels" if view.validation else "test nodes"
+    return (
+        f"Scores are the mean ± standard deviation over seeds, in %, on {nodes}, at "
+        f"{RULES[view.select]}. A star marks a difference from {view.label(view.baseline)} at "
+        "equal seeds with p < 0.05 after Holm's correction within the setting, from five seeds up. "
+        "Oracles use what no real federation has, and are not ranked."
+    )

@@ -1,0 +1,112 @@
+"""`fedbench.report`: stored results as tables and figures, without any training."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..results.merge import Merged, merge
+from ..results.record import Row
+from ..results.table import to_csv
+from ..specs.errors import InputError, match_name
+from ..specs.items import split_list
+from .by_client import by_client
+from .commands import command
+from .document import Document
+from .filters import filtered, matching
+from .formats import FORMATS, render
+from .layouts import layout
+from .leaderboard import leaderboard
+from .view import METRICS, RULES, View
+
+ALONE = "local"
+
+logger = logging.getLogger("fedbench")
+
+
+def report(*boards: str | Path, **options: Any) -> str:
+    """The merged folders as text. The options are the flags of `fedbench report`, less `out`."""
+    return report_of(merge(boards), **options)
+
+
+def report_of(
+    merged: Merged,
+    *,
+    format: str = "md",
+    select: str = "val",
+    metric: str | None = None,
+    baseline: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    by: str | None = None,
+    validation: bool = False,
+    figures: str | Path | None = None,
+    logged: str | Sequence[str] = (),
+    **filters: Any,
+) -> str:
+    for conflict in merged.conflicts:
+        logger.warning("conflict: %s", conflict)
+    format, keys = match_name("format", format, FORMATS), _names(columns)
+    if by is not None:
+        match_name("--by", by, ["client"])
+    if by and keys:
+        raise InputError("--by client has a layout of its own. Leave out --columns.")
+    view = View.of(
+        merged.heading,
+        select=match_name("selection rule", select, RULES),
+        metric=metric and match_name("metric", metric, METRICS),
+        validation=validation,
+        baseline=_baseline(merged.rows, baseline) if baseline else ALONE if by else View.baseline,
+    )
+    rows = filtered(merged.rows, filters)
+    if by:  # the filters choose what to compare, and must not take away what it is compared with
+        others = filtered(merged.rows, filters | {"methods": None})
+        rows += [row for row in others if row.method == view.baseline and row not in rows]
+    _check(view, rows)
+
+    def document(view: View) -> Document:
+        if by:
+            return by_client(rows, view)
+        if keys or format == "latex":
+            return layout(rows, view, keys or None)
+        suites = [each.path for each in merged.descriptions if each.grids]
+        commands = [command({"suite": str(path)}, path.parent) for path in suites]
+        return leaderboard(rows, view).with_command("To rebuild it:", commands)
+
+    shown = document(view)
+    pictures = []
+    if figures or format == "html":
+        from .figures import draw  # matplotlib takes a while to import
+
+        pictures = draw(
+            rows, view, merged.record, _names(logged), Path(figures) if figures else None
+        )
+    elif logged:
+        raise InputError("--logged chooses figures. Add --figures DIR or --format html.")
+    if format == "html":
+        from .formats.html import page
+
+        rules = [view.select] if by or validation else RULES
+        documents = {rule: document(replace(view, select=rule)) for rule in rules}
+        credits = {k: v for each in merged.descriptions for k, v in each.methods.items()}
+        return page(documents, view.select, pictures, credits, {row.method for row in rows})
+    is_plain = not (keys or by or validation or metric or view.select != "val")
+    return to_csv(rows) if format == "csv" and is_plain else render(shown, format)
+
+
+def _names(given: str | Sequence[str] | None) -> list[str]:
+    return split_list(given) if isinstance(given, str) else list(given or ())
+
+
+def _baseline(rows: Sequence[Row], given: str) -> str:
+    first, *others = sorted(matching(rows, "method", given))
+    if others:
+        raise InputError(f"the baseline could be {first} or {others[0]}. Name one in full.")
+    return str(first)
+
+
+def _check(view: View, rows: Sequence[Row]) -> None:
+    if view.validation and view.select != "val":
+        raise InputError("validation scores are stored for one rule only. Leave out --select.")
+    if view.metric == "auroc" and all(row.metric != "auroc" for row in rows):
+        raise InputError("AUROC is only recorded by runs with --metric auroc. Run those first.")

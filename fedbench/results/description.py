@@ -1,0 +1,87 @@
+"""suite.toml and methods.toml: what was run in a folder, and how to present it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import tomli_w
+
+from ..specs.errors import InputError
+from ..specs.params import Param
+from ..specs.text import read_text, read_toml
+from .record import FORMAT, check_format
+
+BOARD_KEYS = ("format", "title", "tolerance", "labels", "order", "grid")
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The keys of a suite that belong to no grid."""
+
+    title: str | None = None
+    tolerance: float | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    order: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, path: Path, suite: Mapping[str, Any]) -> Self:
+        title, labels, order = suite.get("title"), suite.get("labels", {}), suite.get("order", [])
+        for holds, remedy in (
+            (isinstance(title, str | None), 'Write title = "Text".'),
+            (
+                isinstance(labels, dict) and all(isinstance(v, str) for v in labels.values()),
+                'Under [labels], write "method" = "Label", with both in quotes.',
+            ),
+            (
+                isinstance(order, list) and all(isinstance(item, str) for item in order),
+                'Write order = ["fedavg", "aura"].',
+            ),
+        ):
+            if not holds:
+                raise InputError(f"{path} has a value of the wrong kind. {remedy}")
+        points = Param(type=float, minimum=0, optional=True)
+        tolerance: Any = points.parse(f"{path}: tolerance", suite.get("tolerance"))
+        return cls(title, tolerance, labels, order)
+
+
+def grids_of(path: Path, suite: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Keys outside any [[grid]] hold for all of them, or are the one grid."""
+    shared = {key: value for key, value in suite.items() if key not in BOARD_KEYS}
+    grids = suite.get("grid", [{}] if shared else [])
+    grids = [grids] if isinstance(grids, dict) else grids
+    if not isinstance(grids, list) or not all(isinstance(grid, dict) for grid in grids):
+        raise InputError(f"{path} has a `grid` that is no table. Start each with [[grid]].")
+    return [shared | grid for grid in grids]
+
+
+class Description:
+    def __init__(self, folder: Path) -> None:
+        self.path, credits = folder / "suite.toml", folder / "methods.toml"
+        self._suite = read_toml(self.path) if self.path.is_file() else {}
+        check_format(folder, self._suite.get("format", FORMAT))
+        self.heading, self.grids = (
+            Heading.of(self.path, self._suite),
+            grids_of(self.path, self._suite),
+        )
+        self.methods = read_toml(credits) if credits.is_file() else {}
+
+    def suite_with(self, grids: Sequence[Mapping[str, Any]], heading: Heading) -> str | None:
+        """The text of suite.toml with more in it, or None if it holds all that already."""
+        new = [grid for grid in grids if grid not in self.grids]
+        given = vars(heading) | {"labels": {**self.heading.labels, **heading.labels}}
+        changes = {k: v for k, v in given.items() if (v or v == 0) and v != self._suite.get(k)}
+        if not (new or changes):
+            return None
+        text = read_text(self.path) if self._suite else ""
+        if not changes and "[[grid]]" in text and self._suite.keys() <= set(BOARD_KEYS):
+            return text.rstrip() + "\n" + _tables(new)  # keeps the author's comments
+        kept = {key: self._suite[key] for key in BOARD_KEYS[:-1] if key in self._suite}
+        return tomli_w.dumps({"format": FORMAT} | kept | changes) + _tables([*self.grids, *new])
+
+    def methods_with(self, methods: Mapping[str, Any]) -> str:
+        return tomli_w.dumps(dict(sorted({**self.methods, **methods}.items())))
+
+
+def _tables(grids: Sequence[Mapping[str, Any]]) -> str:
+    return "".join(f"\n[[grid]]\n{tomli_w.dumps(grid)}" for grid in grids)

@@ -1,0 +1,1 @@
+"""The published boards, one folder each."""
