@@ -7,6 +7,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from fedbench.experiments.execute import attempt
+from fedbench.experiments.executors.pool import Pool
 from fedbench.graphs.sources import Sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -53,3 +55,23 @@ def server():
 def sources(tmp_path):
     (tmp_path / "data").mkdir()
     return Sources(tmp_path / "data", tmp_path / "cache", offline=False, mirror=None)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Trains without workers, which take seconds to start. Gives the rows that were trained."""
+    trained = []
+
+    def train(pool, jobs):
+        for record in map(attempt, jobs):
+            trained.append(record.row)
+            yield record
+
+    monkeypatch.setattr(Pool, "__call__", train)
+    return trained

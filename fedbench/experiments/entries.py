@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from numbers import Number
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -86,7 +85,11 @@ def parse_count(name: str, given: object) -> int:
 
 
 def client_counts(given: Any) -> list[int]:
-    counts = split_list(str(given)) if isinstance(given, str | Number) else list(given)
+    counts = (
+        split_list(str(given))
+        if isinstance(given, str) or not isinstance(given, Iterable)
+        else list(given)
+    )
     if not counts:
         raise InputError("no client count was given. Give one, such as 10.")
     return list(dict.fromkeys(parse_count("clients", count) for count in counts))

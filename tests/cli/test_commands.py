@@ -1,17 +1,14 @@
 import os
 import shutil
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-import psutil
 import pytest
 from typer.testing import CliRunner
 
 from fedbench.cli import app
-from helpers import COMMAND, SMALL_FLAGS, command, real_graph
+from helpers import SMALL_FLAGS, command, real_graph
 
 ROOT = Path(__file__).parents[2]
 STUCK = """
@@ -28,21 +25,7 @@ class Stuck(Method):
 """
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-@pytest.mark.parametrize("words", [["--help"], ["run", "--help"], ["list"]])
+@pytest.mark.parametrize("words", [["--help"], ["run", "--help"], ["report", "--help"], ["list"]])
 def test_help_and_list_import_no_heavy_library(words):
     result = command(*words, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
@@ -78,25 +61,6 @@ def test_a_failed_run_exits_with_one_and_shows_the_authors_line(tmp_path):
     assert "ZeroDivisionError: division by zero (mine.py, line 8: return 1 / 0)" in result.stderr
     assert "Traceback" not in result.stderr
     assert "mine.py:Stuck: of 1 seed, 1 failed" in result.stdout
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_no_worker_outlives_the_command(tmp_path, stop):
-    (tmp_path / "mine.py").write_text(STUCK)
-    flags = ["--methods", "fedavg,./mine.py:Stuck", "--seeds", "1", "--jobs", "1", *SMALL_FLAGS]
-    with subprocess.Popen(
-        [*COMMAND, "run", *flags],
-        cwd=tmp_path,
-        # A test runner in the background ignores SIGINT, and its children would too.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        wait_until(lambda: (tmp_path / "started").exists() and any(tmp_path.glob("*/runs/*.json")))
-        (worker,) = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(stop)
-    wait_until(lambda: is_gone(worker))
-    if stop == signal.SIGINT:
-        assert process.returncode == 130
-        assert ",fedavg," in (tmp_path / "results" / "results.csv").read_text()
 
 
 def test_an_installed_copy_is_whole_and_shadows_nothing(tmp_path):

@@ -1,4 +1,3 @@
-import csv
 import os
 import shlex
 import tomllib
@@ -10,7 +9,7 @@ import fedbench
 from fedbench import Client, Method
 from fedbench.experiments.execute import execute
 from fedbench.testing.federations import small_job
-from helpers import SMALL, command, numbers
+from helpers import SMALL, command, numbers, table
 
 CONTRACT = (
     "dataset protocol clients noise method seed status metric score accuracy macro_f1 round "
@@ -28,11 +27,6 @@ def board(tmp_path_factory):
 
 def by_key(results):
     return {record.row.key: numbers(record) for record in results.records}
-
-
-def table(out):
-    with (out / "results.csv").open() as file:
-        return list(csv.DictReader(file))
 
 
 def test_the_folder_and_the_returned_results(board):

@@ -4,31 +4,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from fedbench.reports.markdown import leaderboard
-from helpers import row_of
-
-BASE = [row_of("fedavg", seed, score) for seed, score in enumerate([70, 72, 68, 71, 69])]
-
-
-def shifted(method, gains, **changes):
-    return [
-        row_of(method, r.seed, r.score + g, **changes) for r, g in zip(BASE, gains, strict=False)
-    ]
+from fedbench.reports.formats.markdown import markdown
+from fedbench.reports.leaderboard import leaderboard
+from fedbench.reports.view import View
+from helpers import BASE, cells_of, row_of, shifted
 
 
 def text_of(rows):
-    return leaderboard(rows, [], "")
+    return markdown(leaderboard(rows, View()))
 
 
 def lines_of(rows):
-    lines = [line.strip("|").split("|") for line in text_of(rows).splitlines() if line[:1] == "|"]
-    return [[cell.strip() for cell in line[:4]] for line in lines if "--" not in line[0]]
+    return [line[:4] for line in cells_of(text_of(rows))]
 
 
 def test_a_table_by_hand():
     rows = BASE + shifted("good", [2, 3, 2, 3, 2.5]) + shifted("same", [1, -1, 1, -1, -0.1])
     assert lines_of(rows + shifted("central", [9], marks=["oracle"])) == [
-        ["Rank", "Method", "Score", "vs fedavg"],
+        ["#", "Method", "Score", "vs fedavg"],
         ["1", "good", "72.5 ± 2.0", "+2.5 [+1.9, +3.1] *"],
         ["2", "fedavg", "70.0 ± 1.6", ""],
         ["3", "same", "70.0 ± 1.0", "+0.0 [-1.3, +1.2]"],
@@ -74,3 +67,20 @@ def test_other_budgets_get_their_own_table():
 def test_a_name_stays_text(name):
     page = MarkdownIt().enable(["table", "strikethrough"]).render(text_of([row_of(name)]))
     assert f">{html.escape(name)}</td>" in page
+
+
+@given(st.text(alphabet="ab1._*|<>[]()`\\&#~=+-", min_size=1, max_size=8))
+def test_a_name_stays_text_in_headings_and_notes(name):
+    rows = [row_of(name, status="failed", score=None, dataset=name)]
+    page = MarkdownIt().enable(["table", "strikethrough"]).render(text_of(rows))
+    assert f"<h2>{html.escape(name)}, noise" in page
+    assert f"<li>{html.escape(name)}: of 1 seed" in page
+
+
+def test_a_wide_table_fits_100_columns_and_keeps_its_marks():
+    marks = ["shares data", "reconstruction"]
+    full = {"bytes_up": 10**9, "bytes_down": 10**9, "seconds": 123, "score_last": 50}
+    text = text_of(BASE + shifted("fedgnn", [-12, -13, -15, -11, -14], marks=marks, **full))
+    assert max(map(len, text.splitlines())) <= 100
+    assert [line[1] for line in cells_of(text)] == ["Method", "fedavg", "fedgnn ᵃᵇ"]
+    assert "ᵃ reconstruction; ᵇ shares data" in text

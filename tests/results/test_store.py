@@ -3,19 +3,22 @@ import io
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fedbench import InputError
 from fedbench.results.record import Record
 from fedbench.results.store import Store
-from fedbench.results.table import to_csv
-from helpers import row_of
+from fedbench.results.table import read_csv, to_csv
+from helpers import AWKWARD, row_of
 
 
 def test_a_record_reads_back_but_a_failed_one_is_no_result(tmp_path):
     record = Record(row=row_of(), curves={"val_accuracy": [1.5, None]}, confusion=[[1]])
     Store(tmp_path).save(record)
     Store(tmp_path).save(Record(row=row_of(seed=1, status="failed")))
-    assert Store(tmp_path).finished("fedavg0", "abc") == record
+    assert Store(tmp_path).finished("fedavg0", "abc") == record.row
+    assert Store(tmp_path).record(record.row) == record
     assert Store(tmp_path).finished("fedavg0", "edited") is None
     assert Store(tmp_path).finished("fedavg1", "abc") is None
 
@@ -49,7 +52,7 @@ def test_a_newer_format_is_refused(tmp_path):
 
 def test_somebody_elses_table_is_not_overwritten(tmp_path):
     (tmp_path / "results.csv").write_text("mine")
-    with pytest.raises(InputError, match="would lose"):
+    with pytest.raises(InputError, match="there is no column"):
         Store(tmp_path)
 
 
@@ -58,3 +61,30 @@ def test_csv_leaves_missing_values_empty_and_formulas_inert():
     (line,) = csv.DictReader(io.StringIO(to_csv([row])))
     assert (line["method"], line["score"], line["error"]) == ("'=1+1", "", row.error)
     assert (line["marks"], json.loads(line["settings"])) == ("x; y", row.settings)
+
+
+NAMES = st.sampled_from(AWKWARD) | st.text("a1'\"=+@,;-é\\", min_size=1, max_size=6)
+
+
+@given(NAMES, st.none() | st.floats(0, 100), st.integers(0, 10**17))
+def test_any_row_survives_csv(tmp_path_factory, name, score, seed):
+    row = row_of(
+        name, seed, score, dataset=name, tuned={}, client_scores={name: score}, marks=["a b", "c"]
+    )
+    path = tmp_path_factory.getbasetemp() / "results.csv"
+    path.write_text(to_csv([row]), encoding="utf-8")
+    assert read_csv(path) == [row]
+    assert not any(cell[:1] in tuple("=+-@") for cell in list(csv.reader(path.open()))[1])
+
+
+def test_results_csv_after_a_german_spreadsheet_saved_it(tmp_path):
+    row, text = row_of("é", score=70.25, hidden_classes=True), io.StringIO()
+    lines = csv.reader(io.StringIO(to_csv([row]).replace("true", "TRUE")))
+    csv.writer(text, delimiter=";").writerows(
+        [c.replace("70.25", "70,25") for c in line] for line in lines
+    )
+    (tmp_path / "results.csv").write_bytes(text.getvalue().encode("cp1252"))
+    assert read_csv(tmp_path / "results.csv") == [row]
+    (tmp_path / "results.csv").write_text(to_csv([row]).replace("70.25", "good"))
+    with pytest.raises(InputError, match="line 2, column 'score': cannot read 'good'"):
+        read_csv(tmp_path / "results.csv")

@@ -1,19 +1,27 @@
 """What several test files share."""
 
+import csv
 import os
+import shlex
+import signal
 import subprocess
 import sys
-from dataclasses import asdict
+import time
+from dataclasses import asdict, replace
 
 import numpy as np
+import psutil
 import pytest
 import torch
+from typer.testing import CliRunner
 
 from fedbench import GraphData, Output
+from fedbench.cli import app
 from fedbench.experiments.execute import execute
 from fedbench.graphs.dataset import Dataset, load
 from fedbench.graphs.sources import Sources, Unavailable
 from fedbench.results.record import Row
+from fedbench.results.table import to_csv
 from fedbench.specs.choice import choose
 from fedbench.testing import client_data, on_clients
 from fedbench.testing.federations import SMALL_GRAPH, small_job
@@ -42,6 +50,42 @@ def random_edges(size, count, seed=0):
 
 def command(*words, **options):
     return subprocess.run([*COMMAND, *words], capture_output=True, text=True, **options)
+
+
+def invoke(line, *words):
+    """The command in this process, which spares importing torch again."""
+    return CliRunner().invoke(app, [*shlex.split(line), *map(str, words)], catch_exceptions=False)
+
+
+def started(*words, **options):
+    """The command in the background."""
+    # A test runner in the background ignores SIGINT, and its children would too.
+    options |= {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    return subprocess.Popen([*COMMAND, *words], text=True, **options)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def table(out, without=()):
+    with (out / "results.csv").open(encoding="utf-8") as file:
+        return [{k: v for k, v in row.items() if k not in without} for row in csv.DictReader(file)]
+
+
+def outcomes(out):
+    """All of results.csv that must repeat exactly."""
+    return table(out, without=["seconds"])
 
 
 def numbers(record):
@@ -79,6 +123,32 @@ def row_of(method="fedavg", seed=0, score=70.0, **changes):
         ),
     }
     return Row(method=method, seed=seed, score=score, **fields | changes)
+
+
+BASE = [row_of("fedavg", seed, score) for seed, score in enumerate([70, 72, 68, 71, 69])]
+
+
+def shifted(method, gains, **changes):
+    """Rows so many points above FedAvg's, seed by seed."""
+    pairs = zip(BASE, gains, strict=False)
+    return [row_of(method, row.seed, row.score + gain, **changes) for row, gain in pairs]
+
+
+def board_of(folder, rows):
+    """A board that is nothing but results.csv."""
+    folder.mkdir(exist_ok=True)
+    unique = [replace(row, key=f"k{number}") for number, row in enumerate(rows)]
+    (folder / "results.csv").write_text(to_csv(unique), encoding="utf-8")
+    return folder
+
+
+def cells_of(text):
+    """Of every table in some Markdown, less the lines under the headers."""
+    lines = [line[1:-1].split("|") for line in text.splitlines() if line[:2] == "| "]
+    return [[cell.strip() for cell in line] for line in lines]
+
+
+AWKWARD = ["<script>alert(1)</script>", "a|b", "50%_x", "=1+1", "[x]*", "$a$ & \\b #{~^}", "é λ 图"]
 
 
 def near(expected, places=4):
@@ -125,6 +195,29 @@ def densely_smoothed(rows, scores, sigma):
     """FedAux's kernel as its paper writes it."""
     kernel = torch.exp(-(((scores[:, None] - scores) / sigma) ** 2))
     return kernel @ rows / kernel.sum(dim=1, keepdim=True)
+
+
+# FedAvg, except that it waits while the file $GATE exists, after noting its process in $GATE.pids.
+GATED = """
+import os, pathlib, time
+from fedbench import Method, Server
+
+class GatedServer(Server):
+    def setup(self):
+        gate = pathlib.Path(os.environ["GATE"])
+        with open(f"{gate}.pids", "a") as file:
+            print(os.getpid(), file=file)
+        while gate.exists():
+            time.sleep(0.02)
+
+class Gated(Method):
+    server = GatedServer
+"""
+
+
+def waiting_at(gate):
+    path = gate.with_suffix(".pids")
+    return [psutil.Process(int(pid)) for pid in path.read_text().split()] if path.exists() else []
 
 
 NO_DROPOUT = {"backbone": "gcn:dropout=0"}

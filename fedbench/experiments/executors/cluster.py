@@ -2,13 +2,13 @@
 
 import logging
 import pickle
-import time
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any, Self
 from uuid import uuid4
 
@@ -21,7 +21,7 @@ from ..job import Job
 from . import dask_task
 from .parcels import Fault, files_of, graph_of, parcel_of
 
-CONNECT_SECONDS, POLL_SECONDS = 5, 3
+CONNECT_SECONDS, POLL_SECONDS = 5, 1
 REMEDY = "Install the same fedbench and plug-ins there, and restart it."
 
 logger = logging.getLogger("fedbench")
@@ -61,6 +61,7 @@ class Cluster:
     def __call__(self, jobs: Sequence[Job]) -> Iterator[Record]:
         waiting, left, is_alone = iter(jobs), len(jobs), False
         sent: dict[Any, Job] = {}
+        ended: SimpleQueue[Any] = SimpleQueue()
         for job in jobs:  # read now, so that an edit in mid-grid reaches no worker
             for path in (*files_of(job.method), *files_of(job.backbone)):
                 if path not in self._files:
@@ -72,15 +73,14 @@ class Cluster:
             is_alone = not threads
             # Enough to keep every thread busy, and few enough that memory stays flat.
             for job in islice(waiting, max(0, 2 * threads - len(sent))):
-                sent[self._submit(job)] = job
-            if not sent:
-                time.sleep(POLL_SECONDS / 3)
+                sent[future := self._submit(job)] = job
+                future.add_done_callback(ended.put)
+            try:
+                future = ended.get(timeout=POLL_SECONDS)
+            except Empty:
                 continue
-            with suppress(TimeoutError, CancelledError):
-                distributed.wait(list(sent), POLL_SECONDS, "FIRST_COMPLETED")
-            for future in [future for future in sent if future.done()]:
-                left -= 1
-                yield self._record(future, sent.pop(future))
+            left -= 1
+            yield self._record(future, sent.pop(future))
 
     def _submit(self, job: Job) -> Any:
         paths = (*files_of(job.method), *files_of(job.backbone))

@@ -1,0 +1,109 @@
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from fedbench.reports.board import columns
+from fedbench.reports.figures import histories, overview, rendered, sweeps, trends
+from fedbench.reports.view import View
+from fedbench.results.record import Record
+from helpers import AWKWARD, SMALL_FLAGS, invoke, row_of
+
+VIEW = View()
+
+
+def noisy(method, rate, seed, score):
+    parameters = {"method": {}, "noise": {"rate": rate} if rate else {}}
+    status = "failed" if score is None else "ok"
+    return row_of(
+        method,
+        seed,
+        score,
+        noise=f"pair:{rate}" if rate else "none",
+        parameters=parameters,
+        status=status,
+    )
+
+
+def swept(score, **values):
+    item = ":".join(["aura", *(f"{key}={value}" for key, value in values.items())])
+    return row_of(
+        item, score=score, parameters={"method": {"a": 1, "b": 1, "c": 1} | values, "noise": {}}
+    )
+
+
+def drawn(drawings):
+    return [drawing for drawing, _ in rendered(drawings, ["png"])]
+
+
+def test_score_against_noise_with_scipys_intervals_and_a_gap():
+    scores = {0: [80, 82, 87], 0.1: [None], 0.3: [60, 61, 65]}
+    rows = [
+        noisy("fedavg", rate, *pair) for rate, each in scores.items() for pair in enumerate(each)
+    ]
+    (drawing,) = drawn(trends.against_settings(columns(rows, VIEW), VIEW))
+    (panel,) = drawing.figure.axes
+    assert np.array_equal(
+        panel.lines[0].get_xydata(), [[0, 83], [0.1, np.nan], [0.3, 62]], equal_nan=True
+    )
+    interval = stats.ttest_1samp(scores[0], 0).confidence_interval()
+    assert panel.collections[0].get_segments()[0][:, 1] == pytest.approx(interval)
+    assert panel.get_ylim()[1] > interval.high
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_thirty_methods_get_a_panel_each_and_names_that_do_not_collide():
+    names = [*AWKWARD, *(f"method{n}" for n in range(23))]
+    rows = [
+        row_of(name, score=50 + n / 10, clients=k, bytes_up=10**6, bytes_down=0)
+        for (n, name), k in product(enumerate(["fedavg", *names]), [5, 10])
+    ]
+    board = columns(rows, VIEW)
+    (trend,) = drawn(trends.against_settings(board, VIEW))
+    assert {panel.get_title().replace("\n", "") for panel in trend.figure.axes} == set(names)
+    (traffic,), (ranks,) = (
+        drawn(overview.traffic(board[:1], VIEW)),
+        drawn(overview.ranks(board, VIEW)),
+    )
+    assert [text.get_text() for text in traffic.figure.axes[0].texts] == ["fedavg", *names]
+    boxes = [label.get_window_extent() for label in ranks.figure.axes[0].get_yticklabels()]
+    assert len(boxes) == 31
+    assert not any(box.overlaps(other) for box, other in pairwise(boxes))
+
+
+def test_two_parameters_give_a_heat_map_and_one_a_line():
+    rows = [swept(10 * a + b, a=a, b=b) for a, b in product([1, 2], [0.5, 1, 10])]
+    rows += [swept(5, c=0), swept(7, c=3)]
+    heat, line = drawn(sweeps.against_parameters(columns(rows, VIEW), VIEW))
+    assert heat.figure.axes[0].images[0].get_array().tolist() == [[10.5, 11, 20], [20.5, 21, 30]]
+    assert line.figure.axes[0].lines[0].get_xydata().tolist() == [[0, 5], [1, 11], [3, 7]]
+
+
+@pytest.mark.parametrize(("validation", "expected"), [(False, [[1, 2], [2, 4]]), (True, [[1, 9]])])
+def test_curves_are_means_over_seeds(validation, expected):
+    def record(row):
+        return Record(
+            row=row, curves={"test_accuracy": [[1, 4], [3]][row.seed], "val_accuracy": [9]}
+        )
+
+    view = View(validation=validation)
+    board = columns([row_of(seed=0), row_of(seed=1)], view)
+    (drawing,) = drawn(histories.from_records(board, view, record, []))
+    assert drawing.figure.axes[0].lines[0].get_xydata().tolist() == expected
+
+
+def test_the_command_writes_png_and_pdf_and_more_where_there_are_records(here, in_process):
+    def kinds(folder):
+        files = sorted((here / folder).iterdir())
+        assert [path.read_bytes()[:4] for path in files] == [b"%PDF", b"\x89PNG"] * (
+            len(files) // 2
+        )
+        return {path.stem.split("-")[0] for path in files}
+
+    invoke("run --methods fedavg,fedpub --seeds 1", *SMALL_FLAGS)
+    invoke("report results --figures all --logged own_share")
+    assert kinds("all") == {"ranks", "traffic", "curves", "logged", "mixing"}
+    invoke("report results --out bare/results.csv")
+    invoke("report bare --figures some")
+    assert kinds("some") == {"ranks", "traffic"}

@@ -1,0 +1,91 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+import fedbench
+from helpers import AWKWARD, board_of, row_of
+
+CHROMIUM = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+)
+QUIET = [
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+]
+USER = """
+<script>
+window.addEventListener("load", () => {
+  const shown = selector => all(selector).filter(element => element.checkVisibility());
+  const column = index => shown("tbody tr").map(row => row.cells[index].textContent);
+  const choose = (id, value) => {
+    document.getElementById(id).value = value;
+    document.getElementById(id).dispatchEvent(new Event("input", {bubbles: true}));
+  };
+  const click = text => shown("th button").find(button => button.textContent === text).click();
+  const seen = {tables: shown("table").length};
+  choose("setting", "cora, noise none, 10 clients");
+  seen.names = column(1);
+  click("Score");
+  seen.descending = column(2);
+  click("Score");
+  seen.ascending = column(2);
+  choose("rule", "last");
+  seen.last = column(2);
+  choose("name", "A|B, 50%");
+  seen.filtered = column(1);
+  seen.credits = shown("details").map(element => element.textContent.trim().replace(/\\s+/g, " "));
+  seen.widths = all("img").map(image => image.naturalWidth);
+  document.body.textContent = "SEEN" + JSON.stringify(seen) + "SEEN";
+});
+</script>
+"""
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    rows = [
+        row_of(name, score=12 - n, score_last=20 + n, noise=noise)
+        for n, name in enumerate(AWKWARD[:4])
+        for noise in ("none", "pair:0.2")
+    ]
+    board = board_of(
+        tmp_path_factory.mktemp("board"), [*rows, row_of("x", score=None, status="failed")]
+    )
+    credit = '["a|b"]\nsummary = "<i>Sums</i>."\ncitation = "A & B."\ndepartures = ["None."]'
+    (board / "methods.toml").write_text(credit)
+    return fedbench.report(board, format="html")
+
+
+def test_the_page_refers_to_nothing_outside_itself(page):
+    assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
+    assert page.count("<script>") == 1
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+def test_in_chromium(page, tmp_path):
+    (tmp_path / "page.html").write_text(page.replace("</body>", USER + "</body>"), "utf-8")
+    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    flags = [*QUIET, *as_root, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
+    dom = subprocess.run(
+        [CHROMIUM, *flags, (tmp_path / "page.html").as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    ).stdout
+    seen = json.loads(html.unescape(dom.split("SEEN")[1]))
+    assert min(seen.pop("widths")) > 500
+    assert seen == {
+        "tables": 3,
+        "names": [*AWKWARD[:4], "x"],
+        "descending": ["12.0", "11.0", "10.0", "9.0", "failed"],
+        "ascending": ["9.0", "10.0", "11.0", "12.0", "failed"],
+        "last": ["23.0", "22.0", "21.0", "20.0", "failed"],
+        "filtered": ["50%_x", "a|b"],
+        "credits": ["a|b: <i>Sums</i>. A & B. None."],
+    }
