@@ -12,7 +12,7 @@ from ..specs.text import counted
 from . import phrases
 from .board import Column, columns, in_order, mean_ranks
 from .document import Document, Table, Text
-from .view import METRICS, RULES, View
+from .view import METRICS, View
 
 
 def layout(rows: Sequence[Row], view: View, keys: Sequence[str] | None) -> Document:
@@ -60,8 +60,8 @@ def _table(title: str, board: list[Column], keys: Sequence[str], view: View) -> 
             if gaps := phrases.gaps(cell, column):
                 notes.append(f"{view.label(cell.method)} at {where}: {gaps}.")
     return Table(
-        title=title or "All settings",
-        lead=_lead(board, view),
+        title=title or "every setting",
+        lead=_lead(board),
         headers=headers,
         lines=lines,
         notes=notes,
@@ -89,7 +89,7 @@ def _entry(column: Column, method: str) -> Text:
     return text
 
 
-def _lead(board: Sequence[Column], view: View) -> str:
+def _lead(board: Sequence[Column]) -> str:
     datasets = defaultdict(list)
     for column in board:
         datasets[column.view.quantity(column.example)].append(column.example.dataset)
@@ -102,6 +102,6 @@ def _lead(board: Sequence[Column], view: View) -> str:
     seeds = f"{fewest} to " * (fewest < most) + counted(most, "seed")
     has_gaps = any(phrases.gaps(cell, column) for column in board for cell in column.cells)
     return (
-        f"{'; '.join(quantities)}, over {seeds}, at {RULES[view.select]}."
+        f"{'; '.join(quantities)}, over {seeds}."
         + " A dagger marks runs that failed, diverged or are missing." * has_gaps
     )

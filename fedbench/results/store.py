@@ -44,6 +44,7 @@ class Store:
                     self._seen[path] = changed
                     written, record = self._read(path)
                     self._add(Entry(record.row, written))
+                    self._damaged.discard(path)
             except FileNotFoundError:  # another command has just set it aside
                 continue
             except NewerFormat:
@@ -83,7 +84,7 @@ class Store:
         return entry.row if entry and entry.row.status != "failed" else None
 
     def has_record(self, row: Row) -> bool:
-        return self._path(row).is_file()
+        return self._path(row).is_file() and self._path(row) not in self._damaged
 
     def record(self, row: Row) -> Record:
         """Without a record, just the row."""
@@ -114,6 +115,7 @@ class Store:
                 write_atomically(path.with_suffix(".npz"), record.saved.to_bytes())
             write_atomically(path, json.dumps({"written": written, **fields}).encode())
             self._seen[path] = path.stat().st_mtime_ns
+            self._damaged.discard(path)
         self._add(Entry(row, written))
 
     def replace(self, old: Iterable[Row], new: Iterable[Record]) -> None:

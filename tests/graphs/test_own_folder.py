@@ -170,6 +170,7 @@ FAULTS = [
         {"nodes": written(NODES).replace(",0.5", ',"0.5')},
         "line 2: a quotation mark is never closed",
     ),
+    ({"nodes": [*NODES, ["Total", *[""] * 7]]}, "line 8, column 'id': 'Total' looks like a row of"),
     ({"nodes": NODES[:1]}, "has a header but no nodes"),
     ({"edges": ""}, "edges.csv is empty"),
     ({"edges": EDGES[1:]}, "there is no column 'source', 'target'"),
@@ -187,6 +188,13 @@ def test_a_fault_is_located(tmp_path, files, message):
     with pytest.raises(InputError) as caught:
         read(tmp_path, **files)
     assert message in str(caught.value)
+
+
+def test_names_that_may_be_slips_are_mentioned(tmp_path, caplog):
+    graph = read(tmp_path, [*NODES, ["x", "Cat", "al.", *[""] * 5], ["y", "NA", "Al", *[""] * 5]])
+    assert graph.class_names == ("Cat", "cat", "dog", "NA")
+    assert "each of 'Cat', 'cat', 'NA' is taken as a class" in caplog.text
+    assert "each of 'Al', 'al.' is taken as a client" in caplog.text
 
 
 def test_no_features_and_true_labels_as_pandas_writes_them(tmp_path):

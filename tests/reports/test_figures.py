@@ -66,7 +66,10 @@ def test_thirty_methods_get_a_panel_each_and_names_that_do_not_collide():
         drawn(overview.traffic(board[:1], VIEW)),
         drawn(overview.ranks(board, VIEW)),
     )
-    assert [text.get_text() for text in traffic.figure.axes[0].texts] == ["fedavg", *names]
+    assert [text.get_text().partition(": ")[2] for text in traffic.figure.axes[0].texts] == [
+        "fedavg",
+        *names,
+    ]
     boxes = [label.get_window_extent() for label in ranks.figure.axes[0].get_yticklabels()]
     assert len(boxes) == 31
     assert not any(box.overlaps(other) for box, other in pairwise(boxes))
@@ -104,6 +107,11 @@ def test_the_command_writes_png_and_pdf_and_more_where_there_are_records(here, i
     invoke("run --methods fedavg,fedpub --seeds 1", *SMALL_FLAGS)
     invoke("report results --figures all --logged own_share")
     assert kinds("all") == {"ranks", "traffic", "curves", "logged", "mixing"}
+    for record in here.glob("results/runs/*.json"):
+        record.write_text("{")
+    (here / "results" / "results.csv").touch()
+    invoke("report results --figures damaged")
+    assert kinds("damaged") == {"ranks", "traffic"}
     invoke("report results --out bare/results.csv")
     invoke("report bare --figures some")
     assert kinds("some") == {"ranks", "traffic"}

@@ -1,9 +1,11 @@
 """Makes a graph from a user's features, edges and per-node columns, whatever file held them."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from scipy import sparse
@@ -50,6 +52,7 @@ def assemble(
         true_labels = _true_labels(source, filled["true_label"], class_names, labels)
     if "client" in filled:
         client_names, clients = _numbered(filled["client"])
+        _mention_doubtful(source, client_names, "client")
         for row in np.flatnonzero(clients < 0):
             raise filled["client"].fault(row, "the cell is empty. Give every node a client.")
     if "split" in filled:
@@ -104,14 +107,17 @@ def _classes(source: object, column: Column) -> tuple[list[str], Array]:
         )
     if labelled < len(labels):
         say(source, f"{len(labels) - labelled:,} of {len(labels):,} nodes have no label.")
-    folded = [name.casefold() for name in names]
-    odd = [n for n, f in zip(names, folded, strict=True) if f in MISSING or folded.count(f) > 1]
-    if odd:
-        say(
-            source,
-            f"each of {listed(list(map(repr, odd)))} is a class; only an empty label is none.",
-        )
+    _mention_doubtful(source, names, "class")
     return names, labels
+
+
+def _mention_doubtful(source: object, names: list[str], kind: str) -> None:
+    """Names are text, so `NA` is one and `Cat` is not `cat.`, but that may be a slip."""
+    folded = [normalize("NFKC", name).casefold().rstrip(".") for name in names]
+    counts = Counter(folded)
+    odd = [repr(n) for n, f in zip(names, folded, strict=True) if f in MISSING or counts[f] > 1]
+    if odd:
+        say(source, f"each of {listed(odd)} is taken as a {kind} of its own.")
 
 
 def _true_labels(source: object, column: Column, class_names: list[str], labels: Array) -> Array:

@@ -14,6 +14,7 @@ from ..data import GraphData
 from .assemble import SPECIAL, assemble, check_shape, say
 from .features import features_of
 
+TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 SUFFIXES = (".csv", ".tsv", ".txt", ".csv.txt", ".csv.csv")
 
 
@@ -25,6 +26,8 @@ def read_folder(folder: Path) -> GraphData:
     ids = _composed(columns.pop("id"))
     check_shape(nodes_file, len(ids.cells), len(columns))
     order = _order_by_id(nodes_file, ids)
+    if ids.cells[-1].casefold().rstrip(":") in TOTALS and not columns["label"].cells[-1]:
+        raise ids.fault(-1, f"{ids.cells[-1]!r} looks like a row of totals. Delete or rename it.")
     special = {
         key: _composed(columns.pop(key)).reordered(order) for key in SPECIAL if key in columns
     }

@@ -44,7 +44,12 @@ def draw(
     pictures, names = [], set[str]()
     for drawing, files in rendered(drawings, ["png", "pdf"] if folder else ["png"]):
         pictures.append(Picture(drawing.title, files["png"]))
-        stem = name = re.sub(r"[^\w.]+", "-", drawing.name.lower()).strip("-.")[:60]
+        stem = name = (
+            re.sub(r"[^\w.]+", "-", drawing.name.lower())
+            .strip("-.")
+            .encode()[:150]
+            .decode(errors="ignore")
+        )
         while name in names:
             name = f"{stem}-{len(names)}" if name == stem else f"{name}x"
         names.add(name)

@@ -43,7 +43,7 @@ def traffic(board: Sequence[Column], view: View) -> Iterator[Drawing]:
             continue
         place = phrases.title(column, board)
         title = f"{place}: at {RULES[view.select]}"
-        drawing = canvas(f"traffic {place}", title, 7.5, max(3.5, 0.17 * len(points) + 1))
+        drawing = canvas(f"traffic {place}", title, 8.5, max(3.5, 0.17 * len(points) + 1))
         panel = drawing.figure.subplots()
         # Most methods send the same amount, so the names stand in a column, in order of score.
         leader = {"arrowstyle": "-", "color": FAINT, "linewidth": 0.6, "relpos": (0, 0.5)}
@@ -52,7 +52,7 @@ def traffic(board: Sequence[Column], view: View) -> Iterator[Drawing]:
             panel.plot(megabytes, score, "o", color=colour, markersize=4, zorder=4)
             spot = 1.03, (index + 0.5) / len(points)
             panel.annotate(
-                name,
+                f"{score:.1f}, {megabytes:,.1f} MB: {name}",
                 (megabytes, score),
                 spot,
                 textcoords="axes fraction",

@@ -12,6 +12,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
+from ...specs.text import natural
+
 # Okabe and Ito's colours, which colour-blind readers can tell apart, less the yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "os^Dvp"
@@ -56,6 +58,8 @@ def lines(
     name: str, title: str, labels: tuple[str, str], series: Mapping[str, Line], baseline: str | None
 ) -> tuple[Drawing, list[Axes]]:
     """One panel for a few lines. For more, a panel each, beside the baseline and the faint rest."""
+    # By name, so that a method keeps its colour or its place from one figure to the next.
+    series = {label: series[label] for label in sorted(series, key=natural)}
     others = [label for label in series if label != baseline]
     if len(others) <= len(COLOURS):
         drawing = canvas(name, title, 7, 4)
@@ -65,9 +69,12 @@ def lines(
             _draw(panels[0], line, index, shifted=list(series).index(label) - (len(series) - 1) / 2)
         handles = [line for line in panels[0].lines if line.get_gid() == "line"]
         if len(series) > 1:
-            names = [fill(label, 28) for label in series]
+            names = [_wrapped(label, 28) for label in series]
             drawing.figure.legend(handles, names, loc="outside right center")
         panels[0].set(xlabel=labels[0], ylabel=labels[1])
+        if labels[1].endswith("(%)"):  # few seeds give intervals beyond what a score can be
+            low, high = panels[0].get_ylim()
+            panels[0].set_ylim(max(low, -2), min(high, 102))
         return drawing, panels
     across = min(6, math.ceil(math.sqrt(len(others)) + 1))
     down = math.ceil(len(others) / across)
@@ -86,10 +93,19 @@ def lines(
         if baseline and baseline in series:
             panel.plot(series[baseline].x, series[baseline].y, color=BASELINE, linewidth=0.8)
         _draw(panel, series[label], 0)
-        panel.set_title(fill(label, 24), fontsize=8)
+        panel.set_title(_wrapped(label, 26), fontsize=8)
+    # The panels are small, so the means set the scale, and wide intervals run off it.
+    means = [y for line in series.values() for y in line.y if not math.isnan(y)]
+    if means and (room := 0.1 * (max(means) - min(means))):
+        panels[0].set_ylim(min(means) - room, max(means) + room)
     drawing.figure.supxlabel(labels[0])
     drawing.figure.supylabel(labels[1])
     return drawing, panels[: len(others)]
+
+
+def _wrapped(label: str, width: int) -> str:
+    """Breaks an item after its colons, rather than inside a word."""
+    return fill(label.replace(":", ":\u200b "), width).replace("\u200b ", "").replace("\u200b", "")
 
 
 def _draw(panel: Axes, line: Line, index: int | None, shifted: float = 0) -> None:

@@ -43,11 +43,11 @@ def latex(document: Document) -> str:
             for start in range(0, max(1, len(part.lines)), MOST_LINES)
         ]
         has_emphasis = any(text.emphasis for line in table.lines for text in line)
-        caption = [f"{table.title[:1]}{table.title[1:]}.", table.lead, *table.notes[:12]]
+        caption = [table.lead, f"Shown: {table.title}.", *table.notes[:12]]
         caption += ["The best is bold, and the second underlined."] * has_emphasis
         caption += document.paragraphs[:1]
         floats.append(_float(pieces[0], " ".join(filter(None, caption))))
-        floats += [_float(piece, f"{table.title}, continued.") for piece in pieces[1:]]
+        floats += [_float(piece, f"Continued: {table.title}.") for piece in pieces[1:]]
     # LaTeX can hold back only so many floats.
     floats = [each + "\n\\clearpage" * (n % MOST_FLOATS == 0) for n, each in enumerate(floats, 1)]
     return "\n\n".join(["% Needs \\usepackage{booktabs}.", *floats]) + "\n"
