@@ -32,12 +32,16 @@ def write_package(name: str, parent: Path) -> Path:
         "README.md": "README.md",
         "method.py": f"{module}.py",
         "test_method.py": "test_method.py",
+        "suite.toml": "board/suite.toml",
+        "workflow.yml": ".github/workflows/test.yml",
+        "gitignore": ".gitignore",
     }
     folder = parent / name
     try:
         folder.mkdir()
         for source, target in targets.items():
             template = files(__name__).joinpath(f"{source}.template").read_text(encoding="utf-8")
+            (folder / target).parent.mkdir(parents=True, exist_ok=True)
             (folder / target).write_text(Template(template).substitute(values), encoding="utf-8")
     except FileExistsError:
         raise InputError(f"{folder} already exists. Move it, or choose another name.") from None

@@ -90,6 +90,8 @@ class FedAux(Method):
         "The defaults are those of the authors' code behind their logged result: cosine scores, a "
         "masked linear head, and a uniform start without renormalising. The paper has "
         "score=paper:start=gaussian and an MLP head, which is not built in.",
+        "The clients' vectors stay nearly parallel, so at the default alpha the mixing is uniform "
+        "to within 1% on every graph that we ran. Watch `own_share`.",
         "The width is the table's. The published Cora scores are maxima over widths up to 256.",
         "All of the backbone's layers form the encoder, so under the robust protocol the model has "
         "one layer more than FedAvg's.",

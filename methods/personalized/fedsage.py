@@ -179,6 +179,10 @@ class FedSage(Method):
         "on each client's mended graph rather than on the uncut one.",
         "Any node without a training label may be hidden. The generator uses the run's split; in "
         "the authors' code it draws its own, and so sees test labels.",
+        "The authors' 20 steps are too few on features whose rows sum to 1: every estimate stays "
+        "below 1, no node is generated, and the result is exactly FedAvg's. We saw that on Cora, "
+        "Photo and Computers under the personalized protocol. Watch `new_nodes`, and raise "
+        "generator_lr or steps.",
     )
     marks = ("shares data",)
     with_plus: ClassVar = {}
@@ -191,4 +195,4 @@ class FedSage(Method):
     most: int = param(5, search=(2, 5), minimum=1, doc="new neighbours for each node (P)")
     foreign: float = param(1.0, search=(0, 0.1, 1), minimum=0, doc="weight of other clients' term")
     steps: int = param(20, minimum=0, doc="of the generator, in each of its two phases")
-    generator_lr: float = param(0.001, above=0)
+    generator_lr: float = param(0.001, search=(0.001, 0.01), above=0, doc="Adam's, in both phases")

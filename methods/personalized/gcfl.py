@@ -137,7 +137,9 @@ class GCFL(Method):
         "is selected on validation labels, as for every method.",
         "Under partial participation, a cluster is judged by each member's latest update. A client "
         "without training nodes gets the largest cluster's model.",
-        "`relative` is ours, since the thresholds are absolute norms that suit one model and rate.",
+        "The thresholds are absolute norms, and the authors' are far below the mean update here "
+        "(about 0.4). On Cora and Photo no cluster ever splits, and the method is FedAvg up to "
+        "rounding. Watch `clusters`, or set `relative`, which is ours.",
     )
     with_plus: ClassVar = {"plus": True}
     client = GCFLClient

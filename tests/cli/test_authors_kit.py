@@ -1,6 +1,8 @@
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -125,19 +127,23 @@ def test_load_names_a_folder_without_runs(tmp_path):
         fedbench.load(tmp_path / "nowhere")
 
 
-def test_a_new_package_installs_is_listed_and_passes_its_own_tests(tmp_path):
+def test_a_new_package_installs_is_listed_and_passes_its_own_workflow(tmp_path):
     assert command("new", "my-Idea", cwd=tmp_path).returncode == 0
     site, package = tmp_path / "site", tmp_path / "my-Idea"
-    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", *offline, "--target", site, package], check=True
-    )
-    env = os.environ | {"PYTHONPATH": str(site)}
+    steps = re.findall(r"- run: (.*)", (package / ".github/workflows/test.yml").read_text())
+    offline = {"PIP_NO_DEPS": "1", "PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_INDEX": "1"}
+    env = os.environ | offline | {"PIP_TARGET": str(site), "PYTHONPATH": str(site)}
+    env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), env["PATH"]])
+    # The first step installs fedbench, which is here already.
+    outputs = [
+        subprocess.run(
+            step, shell=True, cwd=package, env=env, capture_output=True, text=True, check=True
+        )
+        for step in steps[1:]
+    ]
     assert " my-idea" in command("list", env=env).stdout
-    tests = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q"], cwd=package, env=env, capture_output=True, text=True
-    )
-    assert "7 passed" in tests.stdout
+    assert "7 passed" in outputs[1].stdout
+    assert "PASSED: of 4 runs, 4 were repeated" in outputs[-1].stdout
 
 
 @pytest.mark.parametrize(
