@@ -1,11 +1,12 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from .dropout import dropout
+from .fused_gcn import fused_gcn, is_fixed
 from .graph import Graph
 from .model import Ability, Backbone, Model, Output
 from .stack import glorot
@@ -31,9 +32,16 @@ class GCNModel(Model):
         self.dropout = dropout
 
     def forward(self, graph: Graph) -> Output:
-        return self.views([graph])[0]
+        if not is_fixed(graph):
+            return self._layer_by_layer([graph])[0]
+        # Attributes of a module take the slow way through its __getattr__.
+        parameters: Any = [each for layer in self.layers for each in layer._parameters.values()]
+        return fused_gcn(graph, self.dropout if self.training else 0, parameters)
 
     def views(self, graphs: Sequence[Graph]) -> list[Output]:
+        return self._layer_by_layer(graphs) if len(graphs) > 1 else super().views(graphs)
+
+    def _layer_by_layer(self, graphs: Sequence[Graph]) -> list[Output]:
         first, *later = cast(Iterable[Layer], self.layers)
         projections: dict[int, Tensor] = {}
         outputs = []

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
@@ -38,14 +39,23 @@ def nearest(rows: Any, sources: Tensor, targets: Tensor, count: int) -> Tensor:
     for block in sources.split(BLOCK) if count else ():
         products = _pick(rows, block) @ pool
         scores = torch.as_tensor(products.toarray()) if sparse.issparse(products) else products
-        is_self = block[:, None] == targets
-        scores = scores.masked_fill(is_self, -torch.inf)
-        bar = scores.topk(count, dim=1, sorted=False).values.amin(dim=1, keepdim=True)
-        above, tied = scores > bar, scores == bar
-        room = count - above.sum(dim=1, keepdim=True)
-        row, column = ((above | tied & (tied.cumsum(dim=1) <= room)) & ~is_self).nonzero().T
+        row, column = largest(scores.masked_fill_(block[:, None] == targets, -torch.inf), count)
         found.append(torch.stack([block[row], targets[column]]))
     return torch.cat(found, dim=1)
+
+
+def largest(scores: Tensor, count: int, above: float = -torch.inf) -> tuple[Tensor, Tensor]:
+    """The rows and columns of each row's `count` largest scores. Ties go to the earlier column."""
+    values = scores.numpy(force=True)  # NumPy selects several times faster than torch's topk
+    place = values.shape[1] - min(count, values.shape[1])
+    bar = np.partition(values, place, axis=1)[:, [place]]
+    chosen = (values >= bar) & (values > above)
+    crowded = np.flatnonzero(np.count_nonzero(chosen, axis=1) > count)
+    tied = values[crowded] == bar[crowded]
+    room = count - np.count_nonzero(values[crowded] > bar[crowded], axis=1, keepdims=True)
+    chosen[crowded] &= ~tied | (tied.cumsum(axis=1) <= room)
+    row, column = np.divmod(np.flatnonzero(chosen), values.shape[1])
+    return torch.as_tensor(row), torch.as_tensor(column)
 
 
 def nearest_graph(x: Tensor, count: int) -> Graph:

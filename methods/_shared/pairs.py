@@ -1,5 +1,6 @@
 """A fixed list of node pairs, for products and sums over it."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,7 +12,8 @@ class Pairs:
 
     def __init__(self, edges: Tensor, size: int) -> None:
         self.size = size
-        self._keys = (edges[1] * size + edges[0]).unique()
+        keys = np.sort((edges[1] * size + edges[0]).numpy(force=True))  # faster than torch's sort
+        self._keys = torch.as_tensor(keys).unique_consecutive()
         self.source, self.target = self._keys % size, self._keys // size
         self.edges = torch.stack([self.source, self.target])
         ones = torch.ones(len(self._keys))
@@ -35,5 +37,6 @@ class Pairs:
     def new_among(self, edges: Tensor) -> Tensor:
         """Those of `edges` that are neither self-loops nor among these pairs."""
         keys = edges[1] * self.size + edges[0]
-        is_new = torch.searchsorted(self._keys, keys) == torch.searchsorted(self._keys, keys + 1)
+        ended = torch.cat([self._keys, keys.new_full([1], self.size**2)])
+        is_new = ended.index_select(0, torch.searchsorted(ended, keys)) != keys
         return edges[:, is_new & (edges[0] != edges[1])]

@@ -8,6 +8,7 @@ from fedbench import Client, Method, Server, param
 
 from .._shared.embeddings import unit
 from .._shared.enlarge import Features, enlarged, rows_of, stacked
+from .._shared.neighbours import largest
 
 BLOCK = 256
 """Nodes whose cosines with all others are held at once."""
@@ -38,11 +39,7 @@ def similar_links(held: Tensor, x: Features, most: int, threshold: float) -> Ten
     links = []
     for nodes, cosines in _cosines(held, x):
         cosines[:, held] = -torch.inf
-        cutoff = cosines.topk(min(most, x.shape[0]), dim=1).values[:, -1:]
-        above, tied = cosines > cutoff, cosines == cutoff
-        room = most - above.sum(dim=1, keepdim=True)
-        chosen = (above | (tied & (tied.cumsum(dim=1) <= room))) & (cosines > threshold)
-        row, other = chosen.nonzero().T
+        row, other = largest(cosines, most, above=threshold)
         links.append(torch.stack([nodes[row], other]))
     return torch.cat(links, dim=1)
 

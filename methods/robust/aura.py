@@ -9,7 +9,7 @@ from torch import Tensor
 from fedbench import Ability, Client, Method, Output, Peer, Server, Weights, param
 
 from .._shared.augment import random_nodes
-from .._shared.embeddings import Prototype, collected, cosines, pooled
+from .._shared.embeddings import Prototype, collected, cosines, pooled, unit
 from .._shared.influence import breadth, depth
 from .._shared.losses import kl
 from .._shared.low_rank import LowRankPropagation
@@ -62,8 +62,9 @@ class AuraClient(Client):
         if self.method.sample < len(h):
             nodes = random_nodes(len(h), self.method.sample, self.rng)
             h, g = h.index_select(0, nodes), g.index_select(0, nodes)
-        cost = 1 - cosines(h, g)
-        term = transport_plan(cost, self.method.entropy).flatten() @ cost.flatten()
+        h, g = unit(h), unit(g)
+        plan = transport_plan(1 - h.detach() @ g.detach().T, self.method.entropy)
+        term = plan.sum() - (h * (plan @ g)).sum()
         self.log(alignment=term)
         return term
 

@@ -1,6 +1,6 @@
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss, threshold
+from torch.nn.functional import threshold
 
 from fedbench import Client, Graph, Method, Model, ModelFactory, Output, param
 
@@ -43,7 +43,10 @@ def neighbour_contrast(
 
 def consistency(u: Tensor, v: Tensor, p1: Tensor, p2: Tensor, least: float) -> Tensor:
     """L_cs: projections should be as alike as predictions are, where those are clearly alike."""
-    return mse_loss(u @ v.T, threshold(cosines(p1.detach(), p2.detach()), least, 0, inplace=True))
+    alike = threshold(cosines(p1.detach(), p2.detach()), least, 0, inplace=True)
+    # The mean of (u v^T - alike)^2, multiplied out so that u v^T is never formed.
+    squares = ((u.T @ u) * (v.T @ v)).sum() + alike.flatten() @ alike.flatten()
+    return (squares - 2 * (u * (alike @ v)).sum()) / alike.numel()
 
 
 class CRClient(Client):
