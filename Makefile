@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test bench format
+.PHONY: demo test bench docs format
 
 demo: $(INSTALLED)
 	$(BIN)/fedbench run --methods aura,fedavg --noise pair:0.2 --out results
@@ -11,10 +11,15 @@ test: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/mkdocs build
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 bench: $(INSTALLED)
 	$(BIN)/pytest tests/benchmarks --benchmark-only --benchmark-columns=median,iqr,rounds --benchmark-sort=name
+
+docs: $(INSTALLED)
+	$(BIN)/mkdocs serve
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only .

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fedbench import Dataset, GraphData, InputError, param
+from fedbench import Dataset, GraphData, InputError, check_size, param
 
 ON_TOPIC = 0.2
 """The share of a node's words that come from its class's part of the vocabulary."""
@@ -32,6 +32,8 @@ class Synthetic(Dataset):
             raise InputError(f"{self.nodes} nodes are too few for those classes and that degree.")
 
     def read(self, paths: Sequence[Path]) -> GraphData:
+        entry_bytes = 4 if self.density == 1 else 16 * self.density
+        check_size("this graph", self.nodes * (entry_bytes * self.features + 16 * self.degree), 3)
         rng = np.random.default_rng(self.seed)
         labels = rng.permutation(self.nodes) % self.classes
         features = self._gaussian if self.density == 1 else self._words

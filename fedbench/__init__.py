@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .reports.report import report
     from .results.load import Results, load
     from .specs.errors import InputError
+    from .specs.limits import check_size
     from .specs.params import param
 
 __all__ = [
@@ -54,6 +55,7 @@ __all__ = [
     "SparseMatrix",
     "Weights",
     "check",
+    "check_size",
     "dropout",
     "floor_share",
     "load",
@@ -86,6 +88,7 @@ _MODULES = {
     "reports.report": ["report"],
     "results.load": ["Results", "load"],
     "specs.errors": ["InputError"],
+    "specs.limits": ["check_size"],
     "specs.params": ["param"],
 }
 

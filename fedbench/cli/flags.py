@@ -93,7 +93,7 @@ RUN = (
         "shard": text("I/N", "Run only the I-th of N parts, counted from 1."),
         "force": switch("--force", "Train stored runs again."),
         "dry_run": switch("--dry-run", "List what would be trained, and change nothing."),
-        "save": switch("--save", "Keep the selected round's weights and predictions."),
+        "save": switch("--save", "Keep weights, predictions and any suspect labels."),
         "debug": switch("--debug", "One process; print each round; let errors through."),
     },
     VALIDATION,

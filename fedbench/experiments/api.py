@@ -1,7 +1,7 @@
 """`fedbench.run` and `fedbench.tune`: the whole way from a grid to a leaderboard."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,6 @@ def run(
     validation: bool = False,
     debug: bool = False,
     progress: bool = True,
-    _defaults: Mapping[str, Any] | None = None,
     **settings: object,
 ) -> Results:
     """Runs what `out` lacks of a grid, writes the leaderboard there, and returns the grid's runs.
@@ -69,12 +68,15 @@ def run(
     """
     given = {"methods": methods, "datasets": datasets, "noise": noise, "clients": clients}
     given |= {"seeds": seeds, "sweep": sweep, "protocol": protocol, **settings}
+    is_tuned = bool(given.pop("tuned", False))
     flags = {name: value for name, value in given.items() if value is not None}
     planner = Planner(Sources.from_environment(data_dir, offline), parse_device(device))
     workers = executor(jobs, timeout, cluster, planner.device, debug)
     with unblamed() if debug else nullcontext():
         store = None if out is None else Store(Path(out).expanduser())
-        request = Request.parse(planner, suite, shard, flags, _defaults or {})
+        request = Request.parse(
+            planner, suite, shard, flags, {"trials": DEFAULT_TRIALS} if is_tuned else {}
+        )
         reuse = Reuse([] if force or debug else request.runs, store, request.suite, save)
         missing = [run for run in request.runs if run.key not in reuse.rows]
         searches = [run for run in missing if run.search]
@@ -91,7 +93,7 @@ def run(
         execute = stack.enter_context(workers) if missing else None
         if store:
             store.open_for_writing()
-            is_described = is_in(request.suite, store) and not flags and not _defaults
+            is_described = is_in(request.suite, store) and not (flags or is_tuned)
             describe(store, [] if is_described else request.grids, request.heading)
             credit(store, request.runs)
             stack.callback(publish, store, validation)  # after Ctrl-C too
@@ -108,7 +110,7 @@ def run(
     )
     folder = store.folder if store else None
     commands = [command(grid.described_from(Path()), folder) for grid in request.grids]
-    if suite and not flags and not _defaults:
+    if suite and not (flags or is_tuned):
         commands = [command({"suite": str(suite)}, folder)]
     return Results(markdown(document.with_command("To rebuild it:", commands)), ordered, store)
 
@@ -124,6 +126,4 @@ def tune(
 
     With `shared`, one configuration is chosen for each method and setting, on separate seeds.
     """
-    return run(
-        methods, trials=trials, shared=shared, _defaults={"trials": DEFAULT_TRIALS}, **options
-    )
+    return run(methods, trials=trials, shared=shared, tuned=True, **options)

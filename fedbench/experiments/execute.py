@@ -2,15 +2,12 @@
 
 import platform
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from statistics import pstdev
 from typing import Any
-
-import numpy as np
-from scipy.special import softmax
 
 from ..federation.flags import FlagJudge
 from ..federation.holdings import hand_out, held_nodes
@@ -18,16 +15,14 @@ from ..federation.journal import Journal
 from ..federation.method import Oracle
 from ..federation.scoring import Scorer
 from ..federation.simulation import Federation, one_thread
-from ..federation.weights import Weights
-from ..graphs.arrays import Array
 from ..graphs.splits import Role
 from ..results.record import Record
-from ..results.saved import Saved
 from ..specs.faults import explain
 from ..specs.fingerprint import ENGINE
 from ..specs.registry import DISTRIBUTION
 from .devices import default_device
 from .job import Job
+from .saving import saved, weight_arrays
 from .stopwatch import Stopwatch
 
 LIBRARIES = (DISTRIBUTION, "numpy", "POT", "scikit-learn", "scikit-network", "scipy", "torch")
@@ -61,7 +56,7 @@ def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) ->
             scored = federation.scored_weights()
             is_personal |= not (is_uncut or federation.is_one_model(scored))
             if scorer.add(federation.predict(scored), journal.first_selectable) and job.save:
-                weights = _weight_arrays(federation, scored, is_personal)
+                weights = weight_arrays(federation, scored, is_personal)
             verdict = judge.judge(journal)
             journal.log({name: value for name, value in verdict.items() if value is not None})
             journal.close_round(federation.rounds_done)
@@ -79,12 +74,6 @@ def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) ->
         versions=_versions() | {"device": job.device},
         **_rounded(_scores(scorer, client_scores) | verdict | {"seconds": watch.seconds}),
     )
-    saved = None
-    if job.save and scorer.logits is not None:
-        graph, probabilities = scenario.graph, softmax(scorer.logits, axis=1)
-        ids = graph.ids if graph.given.names is None else graph.given.names
-        classes = np.array(graph.class_names or range(graph.classes))
-        saved = Saved(ids[scorer.nodes], scorer.clients, classes, probabilities, weights)
     parts, roles = scenario.layout.parts, scenario.layout.roles
     return Record(
         row=row,
@@ -98,19 +87,8 @@ def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) ->
         },
         confusion=scorer.confusion(),
         diagnostics=journal.series,
-        saved=saved,
+        saved=saved(scenario, held, scorer, journal, weights) if job.save else None,
     )
-
-
-def _weight_arrays(
-    federation: Federation, scored: Sequence[Weights | None], is_personal: bool
-) -> dict[str, Array]:
-    owners = list(zip(federation.clients, scored, strict=True))
-    return {
-        f"{client.id}/{name}" if is_personal else name: tensor.numpy(force=True).copy()
-        for client, weights in (owners if is_personal else owners[:1])
-        for name, tensor in federation.completed(client, weights).items()
-    }
 
 
 def _scores(scorer: Scorer, client_scores: list[float | None]) -> dict[str, float | None]:

@@ -169,9 +169,19 @@ class Client:
         """Records numbers or arrays. Those of one name and round are averaged."""
         self._journal.log(values)
 
-    def flag(self, suspect: Tensor) -> None:
-        """Says which training labels look wrong now, as a mask over `labels.nodes`."""
+    def flag(self, suspect: Tensor, posterior: Tensor | None = None) -> None:
+        """Says which training labels look wrong now, as a mask over `labels.nodes`.
+
+        `posterior` gives each of those nodes' chance of each class. With it, `--save` lists the
+        suspects and their likelier labels.
+        """
         if suspect.dtype != torch.bool or suspect.shape != self.labels.nodes.shape:
             raise ValueError("flag() takes one True or False for each of labels.nodes")
+        if posterior is not None:
+            if posterior.shape != (len(self.labels), self.labels.classes):
+                raise ValueError("flag() takes a posterior with a row for each of labels.nodes")
+            self._journal.posteriors[self.id] = posterior[suspect].numpy(force=True)
+        else:
+            self._journal.posteriors.pop(self.id, None)
         self._journal.flagged_nodes[self.id] = self.labels.nodes[suspect].numpy(force=True)
         self.log(flagged_nodes=len(self._journal.flagged_nodes[self.id]))

@@ -48,7 +48,8 @@ class Pattern:
 class SparseMatrix:
     """A CSR matrix. `matrix @ dense` is differentiable in `dense` and in `values`.
 
-    Like a dense tensor it has `shape`, `dtype`, `T`, `to_dense()`, and `* vector` to scale columns.
+    Like a dense tensor it has `shape`, `dtype`, `T`, `to_dense()`, `square()`, and `* vector` to
+    scale columns.
     """
 
     pattern: Pattern
@@ -89,6 +90,9 @@ class SparseMatrix:
     def T(self) -> "SparseMatrix":
         pattern, order = self.pattern.transposed
         return SparseMatrix(pattern, self.values.index_select(0, order))
+
+    def square(self) -> "SparseMatrix":
+        return SparseMatrix(self.pattern, self.values.square())
 
     def __mul__(self, per_column: Tensor) -> "SparseMatrix":
         factors = per_column.index_select(0, self.pattern.columns)

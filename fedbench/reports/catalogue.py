@@ -12,6 +12,8 @@ from ..specs.items import parse_item
 from ..specs.params import Param, show
 from ..specs.plugin import Kind, Plugin
 
+PARAMETER_HEADERS = ["parameter", "default", "search", "meaning"]
+
 logger = logging.getLogger("fedbench")
 
 
@@ -58,21 +60,27 @@ def _summaries(kind: Kind) -> str:
 def _details(name: str, cls: type[Plugin]) -> str:
     blocks = [f"{name}: {cls.description()}"]
     if cls.params:
-        lines = [_parameter(key, declared) for key, declared in cls.params.items()]
-        headers = ["parameter", "default", "search", "meaning"]
+        lines, widths = parameter_lines(cls), [20, 12, 18, 46]
         blocks.append(
-            tabulate(lines, headers, disable_numparse=True, maxcolwidths=[20, 12, 18, 46])
+            tabulate(lines, PARAMETER_HEADERS, disable_numparse=True, maxcolwidths=widths)
         )
-    for label, text in (
-        ("Marks: ", ", ".join(getattr(cls, "marks", ()))),
-        ("Citation: ", cls.citation),
-        ("Licence: ", getattr(cls, "licence", "")),
-    ):
-        if text:
-            blocks.append(_wrap(text, label))
+    blocks += [_wrap(text, f"{label}: ") for label, text in credits(cls).items()]
     if cls.departures:
         blocks.append("\n".join(["Departures:", *(_wrap(text, "- ") for text in cls.departures)]))
     return "\n\n".join(blocks)
+
+
+def credits(cls: type[Plugin]) -> dict[str, str]:
+    texts = {
+        "Marks": ", ".join(getattr(cls, "marks", ())),
+        "Citation": cls.citation,
+        "Licence": getattr(cls, "licence", ""),
+    }
+    return {label: text for label, text in texts.items() if text}
+
+
+def parameter_lines(cls: type[Plugin]) -> list[list[str]]:
+    return [_parameter(key, declared) for key, declared in cls.params.items()]
 
 
 def _parameter(name: str, declared: Param) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-WEIGHTS = "weights/"
+WEIGHTS, SUSPECTS = "weights/", "suspects/"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +23,13 @@ class Saved:
     """A row for each of `nodes`, and a column for each of `classes`."""
     weights: dict[str, NDArray[Any]]
     """By parameter name; for personal models, by `<client>/<parameter name>`."""
+    suspects: dict[str, NDArray[Any]] | None = None
+    """Columns on the training labels that the method doubts, most suspect first, if it says."""
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, Any] = {WEIGHTS + name: array for name, array in self.weights.items()}
         arrays |= {"nodes": self.nodes, "clients": self.clients, "classes": self.classes}
+        arrays |= {SUSPECTS + name: array for name, array in (self.suspects or {}).items()}
         buffer = io.BytesIO()
         np.savez(buffer, probabilities=self.probabilities, **arrays)
         return buffer.getvalue()
@@ -34,6 +37,9 @@ class Saved:
     @classmethod
     def read(cls, path: Path) -> Self:
         with np.load(path, allow_pickle=False) as file:
-            weights = {n.removeprefix(WEIGHTS): file[n] for n in file if n.startswith(WEIGHTS)}
+            weights, suspects = (
+                {name.removeprefix(part): file[name] for name in file if name.startswith(part)}
+                for part in (WEIGHTS, SUSPECTS)
+            )
             nodes, clients, classes = file["nodes"], file["clients"], file["classes"]
-            return cls(nodes, clients, classes, file["probabilities"], weights)
+            return cls(nodes, clients, classes, file["probabilities"], weights, suspects or None)

@@ -2,12 +2,14 @@
 
 import json
 import logging
+import re
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 from filelock import FileLock
@@ -17,7 +19,7 @@ from ..specs.files import SCRATCH, write_atomically
 from .description import Description
 from .record import NewerFormat, Record, Row, check_format
 from .saved import Saved
-from .table import NAMES, read_csv, to_csv
+from .table import NAMES, csv_text, read_csv, to_csv
 from .versions import Entry, sort_out
 
 logger = logging.getLogger("fedbench")
@@ -113,6 +115,8 @@ class Store:
                     return
             if record.saved:
                 write_atomically(path.with_suffix(".npz"), record.saved.to_bytes())
+                if record.saved.suspects:
+                    self._write_suspects(row, record.saved.suspects)
             write_atomically(path, json.dumps({"written": written, **fields}).encode())
             self._seen[path] = path.stat().st_mtime_ns
             self._damaged.discard(path)
@@ -148,6 +152,15 @@ class Store:
         # Every run makes runs/ first, so without it nobody else is writing.
         with self._writing(), self._lock if self._runs.is_dir() else nullcontext():
             yield
+
+    def _write_suspects(self, row: Row, columns: Mapping[str, Any]) -> None:
+        """For people, so its name says which run it is of."""
+        words = re.findall(r"[0-9A-Za-z.]+", f"{row.method} {row.dataset} {row.noise}")
+        name = f"suspects/{'-'.join(words)[:100]}-seed{row.seed}-{self._path(row).name[:6]}.csv"
+        (self.folder / "suspects").mkdir(exist_ok=True)
+        lines = zip(*(column.tolist() for column in columns.values()), strict=True)
+        # With a byte-order mark, spreadsheets read users' names as UTF-8.
+        self.write(name, "\ufeff" + csv_text([list(columns), *lines]))
 
     def _add(self, entry: Entry) -> None:
         self._entries[entry.row.key][entry.row.fingerprint] = entry

@@ -8,9 +8,18 @@ from traceback import extract_tb, walk_tb
 from .errors import InputError, describe
 from .fingerprint import in_engine, is_library
 
+OUT_OF_MEMORY = ("DefaultCPUAllocator:", "CUDA out of memory")
+MEMORY_REMEDY = "Use fewer --jobs, a smaller graph or a narrower backbone."
+
 
 def explain(error: BaseException) -> str:
     """The error, and the deepest line of the author's code that led to it."""
+    if isinstance(error, MemoryError) or any(text in str(error) for text in OUT_OF_MEMORY):
+        return f"it needs more memory than there is ({_located(error)}). {MEMORY_REMEDY}"
+    return _located(error)
+
+
+def _located(error: BaseException) -> str:
     modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
     outside = [
         frame

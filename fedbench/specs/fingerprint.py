@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .shipping import pack
 
-ENGINE = 1
+ENGINE = 2
 """Raised whenever a change to the engine moves results."""
 
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()

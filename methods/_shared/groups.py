@@ -3,7 +3,6 @@
 import warnings
 
 import torch
-from sklearn.mixture import GaussianMixture
 from torch import Tensor
 
 GUARD_MARGIN = 1.2
@@ -14,6 +13,8 @@ def high_group(points: Tensor, seed: int = 0, least_variance: float = 1e-6) -> T
 
     It splits any points that differ at all, noisy or not. The mask is empty if they do not.
     """
+    from sklearn.mixture import GaussianMixture  # takes a second, which only a run should pay
+
     nobody = torch.zeros(len(points), dtype=torch.bool)
     if len(points) < 2 or not points.isfinite().all():
         return nobody

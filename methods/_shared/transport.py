@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-import ot
 import torch
 from torch import Tensor
 
@@ -16,6 +15,8 @@ def transport_plan(cost: Tensor, regulariser: float) -> Tensor:
 
     The minimum's gradient in `cost` is exactly P, so descending <P, cost> with P fixed is enough.
     """
+    import ot  # takes seconds, which only a run should pay
+
     costs = cost.numpy(force=True)  # on a CPU, POT is faster with NumPy than with torch
     rows, columns = (np.full(size, 1 / size, costs.dtype) for size in costs.shape)
     solver = "sinkhorn_log" if regulariser < LOG_DOMAIN_BELOW else "sinkhorn"

@@ -80,6 +80,8 @@ class FedAux(Method):
     A projection vector a gives each node a score. A Gaussian kernel on the scores averages the
     embeddings h into z, and a linear head reads [h, z]. The server gives each client the mean of
     all models under softmax(alpha * cosine) of their vectors. Private masks work as in FED-PUB.
+
+    s_i = cos(h_i, a), K_ij = exp(-(s_i - s_j)^2 / sigma^2), and z_i = sum_j K_ij h_j / sum_j K_ij.
     """
 
     citation = (

@@ -165,6 +165,10 @@ class FedSage(Method):
     A private generator learns how many neighbours a node has lost, and their features: first from
     nodes that the client hides from itself, then also from gradients that other clients compute on
     their own neighbourhoods. Its output is attached to the graph as unlabelled leaves.
+
+    The generator descends a smooth L1 loss on the count, a helper classifier's CE, and each new
+    node's squared distance to the nearest hidden neighbour; then also `foreign` times the same
+    distance to neighbours on each other client.
     """
 
     citation = (

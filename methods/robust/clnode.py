@@ -86,6 +86,10 @@ class CLNode(Method):
     A first model ranks each client's training nodes by how mixed their neighbourhoods are and by
     how badly they fit their class. A new model then follows the curriculum. In the end it uses all
     labels, so any gain under noise depends on selecting an early round.
+
+    A node's difficulty is H(classes among it and its neighbours) + balance / r, where r is its fit
+    to its class's prototype over its classmates' mean fit, and counts as 1 above 0.95. After a
+    share t of the curriculum, the easiest start^(1 - t) of the nodes train.
     """
 
     citation = (

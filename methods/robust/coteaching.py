@@ -64,6 +64,9 @@ class CoTeaching(Method):
 
     Both are averaged, each on its own, and the sum of their logits predicts. Nodes that both drop
     count as flagged. A class that is rare on a client has high losses, and can be dropped whole.
+
+    Each descends its mean CE on the share 1 - forget * min(1, progress / ramp) of the training
+    nodes on which the other's CE is smallest.
     """
 
     citation = (

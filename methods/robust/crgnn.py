@@ -82,6 +82,10 @@ class CRGNN(Method):
 
     The loss is a cross-entropy on the training nodes whose two random views predict the same class,
     plus a neighbour contrast, plus a consistency between projections and predictions.
+
+    With unit projections u and v of the views, L_con is -ln of a node's mean exp(cosine / tau) with
+    its positives over its sum with all others. L_cs is the mean of (u_i . v_j - t_ij)^2, where t_ij
+    is the cosine of the two predictions, or 0 below `alike`.
     """
 
     citation = (

@@ -136,6 +136,10 @@ class FedCorr(Method):
     pulled towards the global model by it, and relabel their worst nodes. Stage 2: FedAvg among the
     clean clients, whose model then relabels the noisy ones. Stage 3: FedAvg among all. Edited
     labels count as flagged nodes.
+
+    LID = -k / sum_i ln(r_i / r_k) over the distances r to the k nearest predictions. A client's
+    noise level mu is the share of its nodes in the higher of two Gaussians over their losses. In
+    stage 1 its loss is the mixup CE + pull * mu * ||v - w||^2.
     """
 
     citation = (

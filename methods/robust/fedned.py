@@ -131,6 +131,9 @@ class FedNed(Method):
     A marked client's labels stay out of the average: it offers a model trained on pseudo-labels
     instead. The model that it trains on its own labels serves as a bad teacher, from whose
     predictions the server pushes the global model away.
+
+    A model is rejected if its mean entropy over 10 dropout passes exceeds bar times all models'
+    mean. The server descends KL(softmax(-z_teacher / T) || softmax(z / T)) on the public graph.
     """
 
     citation = (

@@ -116,6 +116,10 @@ class FedNoRo(Method):
     All clients train with logits adjusted by their own class prior. After a warm-up, a mixture
     splits them once into clean and noisy. A noisy client then learns more and more from the global
     model, and its weight in the average falls with its distance from the clean ones.
+
+    A noisy client's loss is a * KL(softmax(z_global / 0.8) || p) + (1 - a) * CE, with p = softmax(z
+    + ln prior) and a rising to `teacher`. Its weight is multiplied by exp(-d / max d), where d is
+    its distance from the nearest clean upload.
     """
 
     citation = (

@@ -32,7 +32,7 @@ class RGLModel(Model):
     def __init__(self, backbone: ModelFactory) -> None:
         super().__init__()
         self.network, self.head = backbone(), projection_head(backbone.hidden)
-        self.dropout = backbone.backbone.dropout
+        self.dropout = backbone.dropout
 
     def forward(self, graph: Graph) -> Output:
         return self.network(graph)
@@ -141,6 +141,10 @@ class FedRGL(Method):
     ordinary for its class. Clean nodes give a cross-entropy. Suspects get a pseudo-label where two
     random views are confident, and all nodes join a contrast between those views. The server weighs
     a client by the inverse entropy of its predictions on unlabelled nodes.
+
+    A score is ordinary up to its class's mean plus `loss_bar` or `spread_bar` deviations. The loss
+    is CE(clean) + contrast * InfoNCE(views) + pseudo * CE(pseudo-labels) + agreement * JS(each
+    view, intact graph) + pull * ||v - w||.
     """
 
     citation = (

@@ -133,6 +133,9 @@ class Hyperion(Method):
     where a random view agrees with the intact graph. Each round, mixtures over the prototypes flag
     outlying clients; the rest are averaged, and their prototypes pooled and refined by transport
     costs. In the second half, flagged clients prune their furthest training nodes.
+
+    With d the squared distance to the nearest prototype, the loss is near * d(own class) + far /
+    d(other classes) + contrast * InfoNCE(prototypes of a class) + supervised * CE(view).
     """
 
     citation = (

@@ -36,6 +36,8 @@ class Krum(Method):
 
     With f clients assumed bad, multi-Krum keeps K - f uploads and plain Krum keeps one. Those left
     out count as flagged. Setting f from the true number of noisy clients would be an oracle.
+
+    An upload's score is its summed squared distance to the K - f - 2 nearest others.
     """
 
     citation = (

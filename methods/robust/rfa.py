@@ -34,7 +34,11 @@ class RFAServer(RobustServer):
 
 
 class RFA(Method):
-    """Replaces the mean by the geometric median: the point of least weighted distance to all."""
+    """Replaces the mean by the geometric median: the point of least weighted distance to all.
+
+    From the weighted mean, Weiszfeld's iteration averages the uploads v_k again and again, under
+    the weights p_k / ||v_k - w||.
+    """
 
     citation = (
         "Pillutla, Kakade and Harchaoui. Robust Aggregation for Federated Learning. IEEE "

@@ -110,6 +110,11 @@ class RTGNN(Method):
     An encoder weighs candidate edges between labelled and unlabelled nodes with similar features.
     The peers also learn from their confident agreements on unlabelled nodes, and are kept close to
     each other and to their neighbours. Nodes outside the clean set count as flagged.
+
+    The loss is L_lab + CE(pseudo-labels) + reconstruction * L_rec + consistency * (KL between the
+    peers + KL from neighbours), with NRGNN's L_rec. In L_lab, the share 1 - progress / 2 of
+    smallest losses, or all below the mean, count fully; a label that both peers surely contradict
+    is replaced; the others count `damping` times.
     """
 
     citation = (

@@ -69,6 +69,9 @@ class FedGTA(Method):
     A client spreads its labels and predictions over its graph, and sends moments of the result and
     a smoothing confidence. Its next model is the confidence-weighted mean over the clients whose
     moments have a cosine above the threshold with its own. That personal model is scored.
+
+    Spreading repeats Y = (S Y + Y_0) / 2 + labels. The confidence is the sum over nodes and classes
+    of degree * (1 / e + p ln p), and the moments are the class means of p, p^2, ..., p^orders.
     """
 
     citation = (

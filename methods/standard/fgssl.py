@@ -60,6 +60,10 @@ class FGSSL(Method):
 
     One term pulls each training node towards the global model's embeddings of its class. The other
     matches the two models' softmax of similarities over each node's neighbours.
+
+    The loss is CE + semantic * L_sem + structure * L_str. L_sem is the mean of -ln
+    softmax_j(cos(h_i, g_j) / tau) over the j of i's class. L_str is KL(global || local) between the
+    softmaxes of z_i . z_j / omega over i's neighbours j.
     """
 
     citation = (

@@ -1,5 +1,9 @@
 """One FedAvg round with 10 clients, scoring included, on one thread."""
 
+from itertools import count
+from statistics import median
+from timeit import timeit
+
 import pytest
 
 from fedbench.federation.holdings import hand_out, held_nodes
@@ -9,7 +13,7 @@ from fedbench.testing.federations import small_job
 from helpers import real_graph
 from plain_pyg import PlainFedAvg, PlainGCN
 
-ROUNDS = {"cora": 40, "pubmed": 15, "cs": 8, "physics": 4, "photo": 10, "tolokers": 8}
+ROUNDS = {"cora": 100, "pubmed": 50, "cs": 20, "physics": 14, "photo": 40, "tolokers": 30}
 
 
 def our_round(job):
@@ -30,12 +34,20 @@ def plain_round(job):
     return PlainFedAvg(job.scenario, PlainGCN(graph.features.shape[1], graph.classes)).round
 
 
-@pytest.mark.parametrize("loop", ["plain PyG", "fedbench"])
 @pytest.mark.parametrize("dataset", ROUNDS)
-def test_fedavg_round(benchmark, dataset, loop):
+def test_fedavg_round(benchmark, note, dataset):
     real_graph(dataset)
-    job = small_job("fedavg", datasets=dataset, clients=10, rounds=100)
-    benchmark.group = dataset
+    job, plain_times, turns = small_job("fedavg", datasets=dataset, clients=10), [], count()
+
+    def now_and_then_a_plain_round():  # in turns, since a machine's speed drifts
+        if next(turns) % 5 == 0:
+            plain_times.append(timeit(plain, number=1))
+
     with one_thread():
-        one_round = our_round(job) if loop == "fedbench" else plain_round(job)
-        benchmark.pedantic(one_round, rounds=ROUNDS[dataset], warmup_rounds=1)
+        ours, plain = our_round(job), plain_round(job)
+        plain()
+        benchmark.pedantic(
+            ours, setup=now_and_then_a_plain_round, rounds=ROUNDS[dataset], warmup_rounds=1
+        )
+    ours, plain = 1000 * benchmark.stats["median"], 1000 * median(plain_times)
+    note("A FedAvg round", dataset, {"ms": ours, "plain ms": plain, "ratio": plain / ours})

@@ -7,11 +7,11 @@ from itertools import islice
 from typing import Self
 
 import joblib
-import psutil
 from scipy import sparse
 
 from ...results.record import Record
 from ...specs.errors import describe
+from ...specs.limits import free_memory
 from ..job import Job
 from .parcels import Fault, graph_of, parcel_of
 from .process import WorkerProcess
@@ -62,13 +62,14 @@ class Pool:
 def affordable_workers(jobs: Sequence[Job]) -> int:
     """One for each core that this process may use, or fewer if memory is short."""
     need = max(map(_memory, jobs), default=1)
-    return int(max(1, min(joblib.cpu_count(), psutil.virtual_memory().available // need)))
+    return int(max(1, min(joblib.cpu_count(), free_memory() // need)))
 
 
 def _memory(job: Job) -> int:
-    """A generous guess in bytes: the libraries, copies of the graph, and every client's model."""
+    """A generous guess in bytes: the libraries, copies of the graph, models and activations."""
     graph, width = job.scenario.graph, job.backbone.plugin.hidden
     x = graph.features
-    features = 64 * x.nnz if sparse.issparse(x) else 4 * x.nbytes
+    features = 64 * x.nnz if sparse.issparse(x) else 3 * x.nbytes
     models = 10 * 4 * x.shape[1] * width * job.row.clients
-    return int(2**29 + features + 100 * graph.adjacency.nnz + models)
+    activations = 4 * graph.size * (4 * width + 5 * graph.classes)
+    return int(2**29 + features + 100 * graph.adjacency.nnz + models + activations)

@@ -18,6 +18,11 @@ from .parcels import Fault, Parcel
 from .worker import send
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# By default glibc returns freed tensors to the system, and then pays for each of their pages again.
+KEEP_MEMORY = {
+    "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**28}"
+    ":glibc.malloc.hugetlb=1"
+}
 START = f"import sys; sys.path[:] = sys.argv[1:]; from {__package__}.worker import main; main()"
 
 
@@ -80,7 +85,7 @@ class WorkerProcess:
                     [sys.executable, "-c", START, *map(str, sys.path)],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    env=os.environ | ONE_THREAD | {"FEDBENCH_SCRATCH": self._scratch},
+                    env=KEEP_MEMORY | os.environ | ONE_THREAD | {"FEDBENCH_SCRATCH": self._scratch},
                 )
             return self._process
 

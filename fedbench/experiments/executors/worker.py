@@ -7,7 +7,9 @@ import shutil
 import signal
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from typing import IO, Any
@@ -27,14 +29,16 @@ def main() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    with suppress(OSError):  # if Linux runs out of memory, it should end a run and not the command
+        Path("/proc/self/oom_score_adj").write_text("1000")
     scratch = tempfile.tempdir = os.environ["FEDBENCH_SCRATCH"]
     inbox: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_listen, args=(requests, inbox, scratch), daemon=True).start()
 
     from ..execute import attempt
 
-    gc.freeze()  # the libraries' objects last, and would make each collection below slow
     graph: Any = None
+    modules = 0
     while True:
         new_graph, parcel = pickle.loads(inbox.get())
         graph = pickle.loads(new_graph) if new_graph else graph
@@ -44,7 +48,10 @@ def main() -> None:
         reply = fault or attempt(replace(job, scenario=replace(job.scenario, graph=graph)))
         sys.stdout.flush()
         send(replies, pickle.dumps(reply))
+        del job, reply
         gc.collect()  # clients and servers refer to each other, and hold whole models
+        if modules != (modules := len(sys.modules)):
+            gc.freeze()  # the libraries' objects last, and would make each collection slow
 
 
 def _load(parcel: Any) -> tuple[Any, object]:

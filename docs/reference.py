@@ -1,0 +1,83 @@
+"""MkDocs hooks that make the home page from the README, and the reference from the code."""
+
+import html
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+from tabulate import tabulate
+from typer.testing import CliRunner
+
+import fedbench.testing
+from fedbench.cli import app
+from fedbench.reports.catalogue import PARAMETER_HEADERS, credits, parameter_lines
+from fedbench.specs import registry
+from fedbench.specs.plugin import Kind
+
+ROOT = Path(__file__).parents[1]
+
+
+def on_config(config: MkDocsConfig) -> None:
+    methods = [f"reference/methods/{name}.md" for name in built_in(Kind.METHODS)]
+    others = [path for path, _ in reference() if path not in methods]
+    config["nav"] += [{"Reference": others}, {"Method reference": methods}]
+
+
+def on_files(files: Files, config: MkDocsConfig) -> None:
+    readme = (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
+    home = re.sub(r"\[([^]]+)]\((LICENSE|C[A-Z]+\.\w+)\)", r"\1", readme)  # files beside docs/
+    for path, text in [("index.md", home), *reference()]:
+        files.append(File.generated(config, path, content=text))
+
+
+def reference() -> Iterator[tuple[str, str]]:
+    yield "reference/commands.md", page("# Commands", *map(command, command_names()))
+    names = [f"{m.__name__}.{name}" for m in (fedbench, fedbench.testing) for name in m.__all__]
+    yield "reference/api.md", page("# Python API", *(f"::: {name}" for name in names))
+    for kind in Kind:
+        if kind is Kind.METHODS:
+            for name in built_in(kind):
+                yield f"reference/methods/{name}.md", plugin(kind, name, "#")
+        else:
+            sections = (plugin(kind, name, "##") for name in built_in(kind))
+            yield f"reference/{kind.word}.md", page(f"# {kind.value.capitalize()}s", *sections)
+
+
+def built_in(kind: Kind) -> list[str]:
+    claims = registry.installed(kind).items()
+    return [name for name, (first, *_) in claims if registry.owner(first) == registry.DISTRIBUTION]
+
+
+def command_names() -> list[str]:
+    return [str(each.name) for each in app.registered_commands]
+
+
+def command(name: str) -> str:
+    text = (
+        CliRunner().invoke(app, [name, "--help"], prog_name="fedbench", terminal_width=100).stdout
+    )
+    return f"## {name}\n\n```text\n{text}```"
+
+
+def plugin(kind: Kind, name: str, heading: str) -> str:
+    _, cls = registry.load(kind, name)
+    lines = [[f"`{key}`", *map(text, rest)] for key, *rest in parameter_lines(cls)]
+    return page(
+        f"{heading} {name}",
+        text(cls.description()),
+        tabulate(lines, PARAMETER_HEADERS, "github", disable_numparse=True) if lines else "",
+        *(f"**{label}:** {text(value)}" for label, value in credits(cls).items()),
+        "**Departures:**" if cls.departures else "",
+        "\n".join(f"- {text(each)}" for each in cls.departures),
+    )
+
+
+def text(plain: str) -> str:
+    """Formulas are full of characters that Markdown would take for its own."""
+    return re.sub(r"[*_|\[]", lambda found: f"&#{ord(found[0])};", html.escape(plain, quote=False))
+
+
+def page(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))

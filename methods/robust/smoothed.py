@@ -1,0 +1,41 @@
+from dataclasses import replace
+
+from torch import Tensor
+
+from fedbench import Client, Method, Model, Output, param
+
+from .._shared.clues import spread
+
+
+class SmoothedClient(Client):
+    method: "Smoothed"
+
+    def setup(self) -> None:
+        counts = 1 + self.labels.counts()
+        self.log_prior = self.method.prior * (counts / counts.sum()).log()
+
+    def loss(self, out: Output) -> Tensor:
+        return super().loss(replace(out, logits=out.logits + self.log_prior))
+
+    def predict(self, model: Model) -> Tensor:
+        logits = model(self.graph).logits + self.log_prior
+        if not self.method.smooth:
+            return logits
+        return spread(self.graph, logits.softmax(dim=1)).clamp(min=1e-30).log()
+
+
+class Smoothed(Method):
+    """FedAvg with each client's class prior, and predictions that are smoothed over the graph.
+
+    Logits gain ln(pi), with pi proportional to 1 + the client's training labels of each class. The
+    prediction is ten steps of b = 0.9 S b + 0.1 softmax(logits), with the GCN's matrix S. Neither
+    part knows of noise, so this shows how much of a robust method's gain needs no robustness.
+    """
+
+    citation = "A baseline of this project's own, from logit adjustment and personalised PageRank."
+    marks = ("in-house",)
+    departures = ("Smoothing assumes that neighbours share a class.",)
+    client = SmoothedClient
+
+    prior: float = param(1.0, search=(0.0, 0.5, 1.0), minimum=0, doc="weight of ln(pi)")
+    smooth: bool = True

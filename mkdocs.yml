@@ -1,0 +1,50 @@
+site_name: fedbench
+site_description: A benchmark suite for federated graph learning with noisy labels
+site_dir: build/site
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false
+hooks: [docs/reference.py]
+exclude_docs: |
+  reference.py
+  __pycache__
+validation:
+  anchors: warn
+  omitted_files: warn
+  unrecognized_links: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            filters: ["!^_"]
+            heading_level: 2
+            members_order: source
+            show_if_no_docstring: true
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+# docs/reference.py adds the home page and the reference.
+nav:
+  - Home: index.md
+  - Using:
+      - running.md
+      - protocol.md
+      - methods.md
+      - ripple.md
+      - data.md
+      - own-graph.md
+      - reports.md
+      - clusters-and-ci.md
+      - results.md
+  - Extending:
+      - writing-a-method.md
+      - other-plug-ins.md
+      - architecture.md
+  - About:
+      - performance.md
+      - limits.md
