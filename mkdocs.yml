@@ -13,6 +13,12 @@ validation:
   anchors: warn
   omitted_files: warn
   unrecognized_links: warn
+extra:
+  # Members that only the engine uses.
+  private: &private
+    - "!^_"
+    - "!^(accepts|check_class|description|digest|download_name|given|is_at|largest_component)$"
+    - "!^(made|pattern|plugin_kind|scaled|summary|to_bytes)$"
 plugins:
   - search
   - mkdocstrings:
@@ -20,7 +26,7 @@ plugins:
         python:
           paths: [.]
           options:
-            filters: ["!^_"]
+            filters: *private
             heading_level: 2
             members_order: source
             show_if_no_docstring: true

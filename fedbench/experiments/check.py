@@ -73,8 +73,8 @@ def check(
     description, table = Description(folder), folder / "results.csv"
     limits = (points, description.heading.tolerance, DEFAULT_TOLERANCE)
     rows = read_csv(table) if table.is_file() else []
-    grids = Suite.read(folder, {}).grids if description.grids else []
-    asked = {run.place: run for grid in grids for run in grid.runs()}
+    suite = Suite.read(folder, {}) if description.grids else Suite(path, [], description.heading)
+    asked = {run.place: run for grid in suite.grids for run in grid.runs()}
     if not rows and not asked:
         raise InputError(f"{folder} holds no runs. Name a folder that `fedbench run` wrote.")
 
@@ -107,7 +107,9 @@ def check(
             is_edited = run.fingerprint_under(old.setting_fingerprint) != old.fingerprint
             pairs.append(Pair(old, record.row, is_edited))
     absent = [run.title for place, run in asked.items() if place not in before and run not in fresh]
-    comparison = Comparison(pairs, [*absent, *lost], next(x for x in limits if x is not None))
+    limit = next(each for each in limits if each is not None)
+    exceptions = suite.heading.tolerances if points is None else {}
+    comparison = Comparison(pairs, [*absent, *lost], limit, exceptions)
     holds = comparison.holds
     if update:
         holds = _accept(folder, runs, records, before) and not absent and not lost

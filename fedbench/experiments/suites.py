@@ -94,4 +94,6 @@ def _canonical(heading: Heading, folder: Path) -> Heading:
             raise
 
     labels = {item(text): label for text, label in heading.labels.items()}
-    return replace(heading, labels=labels, order=list(map(item, heading.order)))
+    tolerances = {item(text): points for text, points in heading.tolerances.items()}
+    order = list(map(item, heading.order))
+    return replace(heading, labels=labels, order=order, tolerances=tolerances)

@@ -1,7 +1,7 @@
 """A board's rows beside their reruns."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -76,6 +76,14 @@ class Comparison:
     pairs: Sequence[Pair]
     missing: Sequence[str]
     tolerance: float
+    exceptions: Mapping[str, float]
+    """Tolerances of single methods. A name without values stands for all its variants."""
+
+    def verdict(self, movement: Movement) -> str:
+        method = movement.pairs[0].before.method
+        fitting = (name for name in self.exceptions if f"{method}:".startswith(f"{name}:"))
+        closest = max(fitting, key=len, default="")
+        return movement.verdict(self.exceptions.get(closest, self.tolerance))
 
     @cached_property
     def movements(self) -> dict[tuple[str, str], Movement]:
@@ -86,7 +94,7 @@ class Comparison:
 
     @property
     def moved(self) -> int:
-        return sum(each.verdict(self.tolerance) != "ok" for each in self.movements.values())
+        return sum(self.verdict(each) != "ok" for each in self.movements.values())
 
     @property
     def holds(self) -> bool:
@@ -97,6 +105,7 @@ class Comparison:
         tables = [self._table(column, board) for column in board]
         changes = dict.fromkeys(change for pair in self.pairs for change in pair.changes)
         paragraphs = [f"Missing: {title}" for title in self.missing[:MOST_NOTES]]
+        own = " or their own tolerance" if self.exceptions else ""
         paragraphs += [
             "Moved: the mean distance between before and after at equal seeds, for whichever of "
             f"{', '.join(COMPARED)} moved most.",
@@ -106,7 +115,7 @@ class Comparison:
             f"{'PASSED' if self.holds else 'FAILED'}: of {counted(total, 'run')}, "
             f"{len(self.pairs)} were repeated. {self.moved} of "
             f"{counted(len(self.movements), 'row')} moved by more than "
-            f"{self.tolerance:g} points. Missing runs: {len(self.missing)}.",
+            f"{self.tolerance:g} points{own}. Missing runs: {len(self.missing)}.",
         ]
         return Document(title=f"Check of {name}", tables=tables, paragraphs=paragraphs)
 
@@ -123,7 +132,7 @@ class Comparison:
                     phrases.number(cell.mean, ".2f"),
                     phrases.number(fmean(after) if after else None, ".2f"),
                     phrases.number(movement.points, ".2f"),
-                    Text(movement.verdict(self.tolerance)),
+                    Text(self.verdict(movement)),
                     Text(", ".join(changes)),
                 ]
             )

@@ -12,7 +12,7 @@ from ..specs.params import Param
 from ..specs.text import read_text, read_toml
 from .record import FORMAT, check_format
 
-BOARD_KEYS = ("format", "title", "tolerance", "labels", "order", "grid")
+BOARD_KEYS = ("format", "title", "tolerance", "tolerances", "labels", "order", "grid")
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,15 @@ class Heading:
     tolerance: float | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     order: Sequence[str] = ()
+    tolerances: Mapping[str, float] = field(default_factory=dict)
+    """For methods, by name, that need another than `tolerance`."""
 
     @classmethod
     def of(cls, path: Path, suite: Mapping[str, Any]) -> Self:
         title, labels, order = suite.get("title"), suite.get("labels", {}), suite.get("order", [])
+        own = suite.get("tolerances", {})
         for holds, remedy in (
+            (isinstance(own, dict), "Under [tolerances], write method = points."),
             (isinstance(title, str | None), 'Write title = "Text".'),
             (
                 isinstance(labels, dict) and all(isinstance(v, str) for v in labels.values()),
@@ -42,7 +46,8 @@ class Heading:
                 raise InputError(f"{path} has a value of the wrong kind. {remedy}")
         points = Param(type=float, minimum=0, optional=True)
         tolerance: Any = points.parse(f"{path}: tolerance", suite.get("tolerance"))
-        return cls(title, tolerance, labels, order)
+        tolerances: Any = {k: points.parse(f"{path}: tolerances.{k}", v) for k, v in own.items()}
+        return cls(title, tolerance, labels, order, tolerances)
 
 
 def grids_of(path: Path, suite: Mapping[str, Any]) -> list[dict[str, Any]]:

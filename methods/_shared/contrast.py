@@ -24,8 +24,8 @@ def kernel_totals(u: Tensor, v: Tensor, tau: float, anchors: Tensor | None = Non
         return totals.view(2, -1)
     chosen = rows[torch.cat([anchors, anchors + len(u)])]
     # Subtracting the anchor's own term is much cheaper than masking it.
-    totals = (chosen @ rows.T).exp_().sum(dim=1) - chosen.square().sum(dim=1).exp()
-    return totals.clamp(min=1e-12).view(2, -1)
+    sums: Tensor = (chosen @ rows.T).exp_().sum(dim=1) - chosen.square().sum(dim=1).exp()
+    return sums.clamp(min=1e-12).view(2, -1)
 
 
 class _AllPairs(torch.autograd.Function):

@@ -151,7 +151,7 @@ class Hyperion(Method):
         "Pruning starts after half the rounds, and does not lower a client's weight.",
         "A client needs a vote to be flagged. Some are flagged even if all are clean.",
         "Mixtures are fitted in one batch from plain k-means++ starts, and the refinement runs in "
-        "float64.",
+        "float64. It amplifies rounding, so a run can differ by points between processors.",
         "The authors' view drops 60% of edges and features without rescaling, and the only "
         "supervised term is on that view. With few labels this underfits: on clean Cora it stays "
         "over 10 points below FedAvg, and drop=0.2 closes more than half of that.",

@@ -135,3 +135,13 @@ def test_changed_data_is_named_and_updated(here, in_process):
     save(1)
     assert "data" in verdicts(invoke("check results --update"))["fedavg"][1]
     assert [row["data_hash"] for row in table(here / "results")] == [in_process[-1].data_hash]
+
+
+def test_a_method_may_have_a_tolerance_of_its_own(board):
+    edit(board, score=lambda old: old + 3)
+    suite = (board / "suite.toml").read_text()
+    for name, status in (("FedAvg", 0), ("fedprox", 1), ("fedav", 2)):
+        (board / "suite.toml").write_text(f"{suite}\n[tolerances]\n{name} = 4\n")
+        assert invoke("check results").exit_code == status
+    (board / "suite.toml").write_text(f"{suite}\n[tolerances]\nfedavg = 4\n")
+    assert invoke("check results --tolerance 2").exit_code == 1

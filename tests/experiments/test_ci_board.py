@@ -2,16 +2,33 @@
 
 from itertools import combinations
 
+import pytest
+
+import fedbench
+from fedbench import Method
 from fedbench.reports.regression import Movement, Pair
 from fedbench.results.boards import shipped
 from fedbench.results.description import Description
 from fedbench.results.table import read_csv
 from fedbench.specs import registry
+from fedbench.specs.choice import choose
 from fedbench.specs.plugin import Kind
 from helpers import command
 
 BOARD = shipped()["ci"]
 ROWS = [row for row in read_csv(BOARD / "results.csv") if row.protocol == "robust"]
+HEADING = Description(BOARD).heading
+OFF = {
+    "aura": {"sfa": 0, "fkd": 0},
+    "crgnn": {"contrast": 0, "consistency": 0},
+    "fedaux": {"alpha": 0, "sigma": 1000},
+    "fedsage": {"foreign": 0},
+    "fedtad": {"iterations": 0},
+    "hyperion": {"detect": False, "far": 0},
+    "nrgnn": {"pseudo": 0, "candidates": 0},
+    "ripple": {"pull": 0, "correct": False},
+    "rtgnn": {"consistency": 0, "candidates": 0},
+}
 
 
 def test_it_holds():
@@ -27,10 +44,23 @@ def test_it_covers_every_built_in_method():
     assert {row.method.partition(":")[0] for row in ROWS} == built_in
 
 
+def distance(one, other):
+    return Movement([Pair(a, b, False) for a, b in zip(one, other, strict=True)]).points
+
+
 def test_no_method_could_turn_into_another_unnoticed():
     """A method whose extra term is switched off becomes FedAvg, Local or its own ancestor."""
-    tolerance, methods = Description(BOARD).heading.tolerance, {row.method for row in ROWS}
+    methods = {row.method for row in ROWS if row.method.partition(":")[0] not in OFF}
     for pair in combinations(sorted(methods), 2):
-        one, other = ([row for row in ROWS if row.method == method] for method in pair)
-        movement = Movement([Pair(a, b, False) for a, b in zip(one, other, strict=True)])
-        assert movement.points > tolerance, pair
+        rows = ([row for row in ROWS if row.method == method] for method in pair)
+        assert distance(*rows) > HEADING.tolerance, pair
+
+
+@pytest.mark.parametrize("name", HEADING.tolerances)
+def test_a_wider_tolerance_still_catches_a_term_that_is_switched_off(name, in_process):
+    rows = [row for row in ROWS if row.method.partition(":")[0] == name]
+    method, grid = choose(Method, rows[0].method).plugin, Description(BOARD).grids[0]
+    for key, value in OFF[name].items():
+        off = {"methods": method.changed(**{key: value}), "out": None, "progress": False}
+        broken = [record.row for record in fedbench.run(**grid | off).records]
+        assert distance(rows, broken) > HEADING.tolerances[name], key

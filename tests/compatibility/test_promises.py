@@ -1,0 +1,77 @@
+"""What was written against a release must keep working. Never edit a fixture here to pass."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fedbench
+from fedbench.specs import registry
+from helpers import invoke, table
+from interface import interface, promised
+
+HERE = Path(__file__).parent
+FOLDERS = sorted(HERE.glob("format-*"))
+
+
+def test_nothing_that_was_promised_has_gone():
+    assert sorted(promised() - interface()) == []
+
+
+def test_whatever_is_new_has_been_promised():
+    assert sorted(interface() - promised()) == [], "run tests/compatibility/interface.py"
+
+
+def test_an_outside_package_with_every_kind_of_plug_in_runs(here, in_process, monkeypatch, request):
+    monkeypatch.syspath_prepend(HERE / "outside")
+    registry.installed.cache_clear()
+    request.addfinalizer(registry.installed.cache_clear)
+    results = fedbench.run(
+        "anchored:pull=0.1",
+        datasets="ring:nodes=120",
+        noise="shift:0.1",
+        partition="stripes",
+        backbone="shallow",
+        clients=3,
+        rounds=20,
+        seeds=1,
+    )
+    (row,), (logged,) = results.rows, results.diagnostics
+    assert (row["status"], row["marks"]) == ("ok", ["outside"])
+    assert row["score"] > 90
+    assert logged["labels"]["value"] == [24]
+    assert invoke("verify anchored").exit_code == 0
+
+
+@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
+def stored(request, here):
+    return shutil.copytree(request.param, here / "results")
+
+
+def test_a_stored_folder_opens_whole(stored):
+    results = fedbench.load(stored)
+    assert len(results.rows) == len(table(stored)) == len(list(stored.glob("runs/*.json")))
+    for row, record, saved in zip(results.rows, results.records, results.saved, strict=True):
+        path = stored / "runs" / f"{row['key']}-{row['fingerprint']}.json"
+        written = json.loads(path.read_text())
+        assert written.pop("row").items() <= row.items()
+        assert all(getattr(record, name) == written[name] for name in written.keys() - {"written"})
+        if row["status"] == "ok":
+            with np.load(path.with_suffix(".npz")) as arrays:
+                assert np.array_equal(saved.probabilities, arrays["probabilities"])
+                assert len(saved.weights) + len(saved.suspects or ()) + 4 == len(arrays)
+
+
+@pytest.mark.parametrize("has_records", [True, False])
+def test_a_stored_folder_is_reported_and_extended_without_loss(stored, in_process, has_records):
+    before = table(stored)
+    if not has_records:
+        shutil.rmtree(stored / "runs")
+    report = list(csv.DictReader(fedbench.report(stored, format="csv").splitlines()))
+    fedbench.run("gce", datasets="synthetic:nodes=200", clients=2, rounds=1, seeds=1, out=stored)
+    for after in (report, table(stored)):
+        assert all(any(old.items() <= new.items() for new in after) for old in before)
+    assert "ripple" in fedbench.report(stored, format="html")

@@ -1,0 +1,100 @@
+"""Runs every command and code example of the manual and of --help, at a small size."""
+
+import importlib
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from fedbench.cli import app
+from fedbench.experiments.grid import Grid
+from fedbench.graphs.dataset import load
+from fedbench.specs import registry
+from fedbench_datasets.synthetic import Synthetic
+from helpers import invoke
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Commands are indented. A fenced block with a title is a file of that name, for all pages.
+BLOCK = re.compile(r"(?ms)^```(\w+)(?: title=\"(\S+)\")?\n(.*?)^```|\n\n((?:    [^\n]+\n)+)")
+SETTING_UP = ("make ", "dask ", "pip install .", "git clone ", "cd ")
+"""These need a clone or a cluster. The tests of installing and of clusters cover them."""
+
+
+@pytest.fixture
+def small(here, in_process, monkeypatch):
+    """Every grid trains two rounds of its first seed, and a real graph is a small generated one."""
+    parse, stand_in = Grid.parse, Synthetic(nodes=400, features=32, classes=3, density=0.15)
+
+    def shrunk(**options):
+        grid = parse(**options | {"rounds": 2})
+        return replace(grid, seeds=grid.seeds[:1])
+
+    def loaded(dataset, sources):
+        return load(stand_in if dataset.files() else dataset, sources)
+
+    monkeypatch.setattr(Grid, "parse", shrunk)
+    monkeypatch.setattr("fedbench.experiments.plan.load", loaded)
+    monkeypatch.syspath_prepend(here / "site")
+    for path, text in files().items():
+        (here / path).parent.mkdir(exist_ok=True)
+        (here / path).write_text(text, encoding="utf-8")
+    # The manual's spreadsheets show three nodes, which are too few to train on.
+    with (here / "mygraph/nodes.csv").open("a") as nodes:
+        for n in range(90):
+            print(
+                f"n{n},{('stays', 'leaves')[n % 2]},{('north', 'south')[n < 45]},{n},basic",
+                file=nodes,
+            )
+    yield
+    registry.installed.cache_clear()
+
+
+def files():
+    blocks = (block for page in PAGES for block in BLOCK.findall(page.read_text(encoding="utf-8")))
+    return {title: text for _, title, text, _ in blocks if title}
+
+
+def run_line(line):
+    if line.startswith("pip install -e "):
+        offline = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index", "--target", "site"]
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", *offline, line.split()[3]], check=True
+        )
+        importlib.invalidate_caches()
+        registry.installed.cache_clear()
+    elif line.startswith("sbatch "):
+        run_line(shlex.split(line)[-1].replace("$SLURM_ARRAY_TASK_ID", "1"))
+    elif not line.startswith(SETTING_UP):
+        program, *words = shlex.split(line, comments=True)
+        assert program == "fedbench", f"no test runs {line!r}"
+        words = [
+            str(path) for word in words for path in ("*" in word and Path().glob(word)) or [word]
+        ]
+        if "--cluster" in words:
+            words.append("--dry-run")
+        result = invoke("", *words)
+        assert result.exit_code == 0, f"{line}\n{result.output}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_run_in_order(page, small):
+    for language, title, text, commands in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if language == "python":
+            Path(title or "example.py").write_text(text, encoding="utf-8")
+            runpy.run_path(title or "example.py")
+        for line in textwrap.dedent(commands).replace("\\\n", " ").splitlines():
+            run_line(line)
+
+
+def test_every_command_has_an_example_that_runs(small):
+    for name in ["", *(each.name for each in app.registered_commands)]:
+        (example,) = re.findall(r"(?s)Example: (.*?)(?:\n\n|\Z)", invoke(f"{name} --help").stdout)
+        assert name in example
+        run_line(" ".join(example.split()))
