@@ -18,5 +18,5 @@ def dropout_factors(x: Tensor, rate: float) -> Tensor:
         return torch.dropout(torch.ones_like(x), rate, train=True)
     words = torch.empty(-(-x.numel() // 64), dtype=torch.int64).random_(-(2**63), None)
     # NumPy's lookup is several times faster than torch's for rows so short.
-    factors = _FACTORS.take(words.numpy().view(np.uint8), axis=0, mode="wrap")
-    return torch.from_numpy(factors.reshape(-1)[: x.numel()].reshape(x.shape)).to(x.dtype)
+    factors = _FACTORS.take(words.numpy(force=True).view(np.uint8), axis=0, mode="wrap")
+    return torch.as_tensor(factors.reshape(-1)[: x.numel()].reshape(x.shape), dtype=x.dtype)

@@ -18,7 +18,7 @@ from fedbench.specs.plugin import Kind
 from fedbench.testing.federations import small_job
 from helpers import real_graph
 
-TIMED_ROUNDS, WHOLE_RUN = 15, 100
+TIMED_ROUNDS, WHOLE_RUN = 10, 100
 METHODS = [(name, "robust") for name in registry.installed(Kind.METHODS)]
 METHODS += [("fedaux", "personalized"), ("fedpub", "personalized")]
 

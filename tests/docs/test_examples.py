@@ -9,6 +9,7 @@ import sys
 import textwrap
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -40,6 +41,7 @@ def small(here, in_process, monkeypatch):
         return load(stand_in if dataset.files() else dataset, sources)
 
     monkeypatch.setattr(Grid, "parse", shrunk)
+    monkeypatch.setattr("fedbench.testing.federations.Grid", SimpleNamespace(parse=parse))
     monkeypatch.setattr("fedbench.experiments.plan.load", loaded)
     monkeypatch.syspath_prepend(here / "site")
     for path, text in files().items():

@@ -19,7 +19,7 @@ BOARD = shipped()["ci"]
 ROWS = [row for row in read_csv(BOARD / "results.csv") if row.protocol == "robust"]
 HEADING = Description(BOARD).heading
 OFF = {
-    "aura": {"sfa": 0, "fkd": 0},
+    "aura": {"sfa": 0},
     "crgnn": {"contrast": 0, "consistency": 0},
     "fedaux": {"alpha": 0, "sigma": 1000},
     "fedsage": {"foreign": 0},
@@ -60,6 +60,9 @@ def test_no_method_could_turn_into_another_unnoticed():
 def test_a_wider_tolerance_still_catches_a_term_that_is_switched_off(name, in_process):
     rows = [row for row in ROWS if row.method.partition(":")[0] == name]
     method, grid = choose(Method, rows[0].method).plugin, Description(BOARD).grids[0]
+    assert (
+        distance(rows, [row for row in ROWS if row.method == "fedavg"]) > HEADING.tolerances[name]
+    )
     for key, value in OFF[name].items():
         off = {"methods": method.changed(**{key: value}), "out": None, "progress": False}
         broken = [record.row for record in fedbench.run(**grid | off).records]

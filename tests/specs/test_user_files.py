@@ -9,7 +9,7 @@ import pytest
 import fedbench
 from fedbench import InputError, Method
 from fedbench.experiments.execute import attempt
-from fedbench.specs.choice import choose
+from fedbench.specs.choice import OtherCode, choose
 from fedbench.specs.shipping import pack
 from fedbench.testing.federations import small_job
 from helpers import SMALL
@@ -58,7 +58,7 @@ def test_an_edited_helper_counts_within_one_python_process(tmp_path):
     after = choose(Method, write(tmp_path, "one", 2))
     assert before.code != after.code
     assert scales(f"{tmp_path}/one.py:M", out=None, debug=True) == [2]
-    with pytest.raises(InputError, match="changed on disk"):
+    with pytest.raises(OtherCode):
         pickle.loads(pack(before))  # as in a worker that starts after the edit
 
 

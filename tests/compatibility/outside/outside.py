@@ -53,7 +53,7 @@ class Ring(fedbench.Dataset):
 
 class Shift(fedbench.RateNoise):
     def probabilities(self, graph, rng):
-        same = np.eye(graph.classes)
+        same = np.eye(graph.classes)[graph.labels]
         return (1 - self.rate) * same + self.rate * np.roll(same, 1, axis=1)
 
 
