@@ -5,6 +5,7 @@ strict: true
 theme:
   name: readthedocs
   highlightjs: false
+markdown_extensions: [pymdownx.superfences]
 hooks: [docs/reference.py]
 exclude_docs: |
   reference.py

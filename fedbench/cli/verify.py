@@ -12,10 +12,13 @@ def verify(
 
     Example: fedbench verify ./mine.py:MyMethod
     """
-    from .. import testing
+    from ..testing import checks
 
-    faults = testing.verify(method)
+    faults = checks.verify(method)
     for check, fault in faults.items():
         print(f"ok      {check}" if fault is None else f"FAILED  {check}: {fault}")
     if any(faults.values()):
         raise typer.Exit(FAILED)
+    if checks.is_fedavg(method):
+        print("note    It predicts exactly as FedAvg does here. If it should not, check that it")
+        print("        sets `client` or `server`, and how its hooks are spelt.")

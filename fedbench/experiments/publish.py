@@ -1,6 +1,7 @@
 """The files that make a results folder a board."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -55,6 +56,16 @@ def publish(store: Store, validation: bool = False) -> None:
         )
         store.write("results.csv", to_csv(current))
         store.write("leaderboard.md", markdown(document))
+    hashes = defaultdict(set)
+    for row in current:
+        preparation = row.settings.get("features"), row.settings.get("component")
+        hashes[row.dataset, preparation].add(row.data_hash)
+    for dataset in sorted({name for (name, _), found in hashes.items() if len(found) > 1}):
+        logger.warning(
+            "%s has changed between runs, so the folder's tables show each version under its hash. "
+            "For tables of the present one alone, use another --out.",
+            dataset,
+        )
     if superseded:
         logger.warning(
             "%d stored runs of %s came from other code. They are kept, but left out of the tables.",

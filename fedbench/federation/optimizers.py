@@ -57,7 +57,7 @@ class LeanAdam(Optimizer):
         with torch.no_grad():
             torch._fused_adam_(
                 parameters,
-                [parameter.grad for parameter in parameters],
+                list(map(_gradient, parameters)),
                 [state["exp_avg"] for state in states],
                 [state["exp_avg_sq"] for state in states],
                 [],
@@ -70,6 +70,14 @@ class LeanAdam(Optimizer):
                 amsgrad=False,
                 maximize=False,
             )
+        torch.autograd.graph.increment_version(parameters)  # the fused step leaves that undone
+
+
+def _gradient(parameter: Any) -> Any:
+    """In its parameter's memory layout, which the fused step takes for granted."""
+    if parameter.grad.stride() == parameter.stride():
+        return parameter.grad
+    return torch.empty_like(parameter).copy_(parameter.grad)
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """The server's only way to a client."""
 
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from ..models.factory import TorchStream
 from .client import Client
@@ -33,6 +33,13 @@ class Peer:
         with self._dropout.active():
             reply: R = getattr(self._client, name)(*sent_args, **sent_kwargs)
         return self._up.carry(reply)
+
+    if not TYPE_CHECKING:  # a type checker would then allow any name
+
+        def __getattr__(self, name):
+            raise AttributeError(
+                f"a Peer has no {name!r}. To reach its client, write peer.call(MyClient.method)"
+            )
 
     def __hash__(self) -> int:
         return self.id  # not the address, so that sets of peers have a repeatable order

@@ -54,7 +54,7 @@ class _Fused(torch.autograd.Function):
     def backward(ctx: Any, *given: Any) -> tuple[Tensor | None, ...]:
         (gradient, for_hidden, for_pre_activation), (hidden, *saved) = given, ctx.saved_tensors
         inputs, weights = saved[: len(saved) // 2], saved[len(saved) // 2 :]
-        back, found = ctx.graph.propagation.T, []
+        back, found = ctx.graph.propagation.T, list[Tensor | None]()
         if gradient is None:
             gradient = hidden.new_zeros(ctx.shape)
         for x, weight in zip(reversed(inputs), reversed(weights), strict=True):
@@ -68,6 +68,8 @@ class _Fused(torch.autograd.Function):
                 gradient += for_pre_activation
             for_hidden = for_pre_activation = None  # both belong to the last hidden layer
         found += [gradient.sum(dim=0), ctx.graph.x.T @ (back @ gradient)]
+        if given[0] is None:  # with zeros instead, weight decay would erase the unused last layer
+            found[:2] = None, None
         return None, None, *reversed(found)
 
 

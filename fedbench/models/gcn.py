@@ -1,6 +1,6 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any, cast
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -32,10 +32,10 @@ class GCNModel(Model):
         self.dropout = dropout
 
     def forward(self, graph: Graph) -> Output:
-        if not is_fixed(graph):
+        layers = list(cast(Iterable[Layer], self.layers))
+        if not is_fixed(graph) or any(map(_is_hooked, layers)):
             return self._layer_by_layer([graph])[0]
-        # Attributes of a module take the slow way through its __getattr__.
-        parameters: Any = [each for layer in self.layers for each in layer._parameters.values()]
+        parameters: list[Tensor] = [each for layer in layers for each in (layer.weight, layer.bias)]
         return fused_gcn(graph, self.dropout if self.training else 0, parameters)
 
     def views(self, graphs: Sequence[Graph]) -> list[Output]:
@@ -54,6 +54,10 @@ class GCNModel(Model):
                 z = layer(dropout(hidden, self.dropout, self.training) @ layer.weight, graph)
             outputs.append(Output(z, hidden, pre_activation))
         return outputs
+
+
+def _is_hooked(layer: nn.Module) -> bool:
+    return bool(layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks)
 
 
 class Layer(nn.Module):

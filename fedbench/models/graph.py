@@ -1,6 +1,7 @@
 """The graph that a model runs on. It holds no labels."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, Self
 
@@ -10,7 +11,7 @@ from scipy import sparse
 from torch import Tensor
 
 from ..graphs.data import GraphData
-from .sparse import Pattern, SparseMatrix
+from .sparse import Pattern, SparseMatrix, state_of
 
 
 class Operator(Protocol):
@@ -29,6 +30,9 @@ class Graph:
     """One per edge, or None for all ones. Gradients flow through them."""
     operator: Operator | None = None
     """Stands in for the normalised adjacency, if given."""
+    _matrices: dict[object, tuple[object, SparseMatrix]] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @classmethod
     def of(cls, data: GraphData) -> Self:
@@ -41,11 +45,23 @@ class Graph:
     def size(self) -> int:
         return self.x.shape[0]
 
-    @cached_property
+    @property
     def propagation(self) -> Operator:
         """D^(-1/2) (A + I) D^(-1/2), where D holds the weight that enters each node."""
-        if self.operator is not None:
-            return self.operator
+        return self._kept(Graph._normalised) if self.operator is None else self.operator
+
+    @property
+    def links(self) -> SparseMatrix:
+        """The edges' weights, with a row for each target: `links @ h` sums over neighbours."""
+        return self._kept(Graph._links)
+
+    def _kept(self, make: Callable[["Graph"], SparseMatrix]) -> SparseMatrix:
+        state = None if self.edge_weights is None else state_of(self.edge_weights)
+        if make not in self._matrices or self._matrices[make][0] != state:
+            self._matrices[make] = state, make(self)
+        return self._matrices[make][1]
+
+    def _normalised(self) -> SparseMatrix:
         pattern, order = self._layout
         weights = torch.ones(len(order), dtype=self.x.dtype)
         if self.edge_weights is not None:
@@ -54,9 +70,7 @@ class Graph:
         scales = scale.index_select(0, pattern.rows) * scale.index_select(0, pattern.columns)
         return SparseMatrix(pattern, scales * weights)
 
-    @cached_property
-    def links(self) -> SparseMatrix:
-        """The edges' weights, with a row for each target: `links @ h` sums over neighbours."""
+    def _links(self) -> SparseMatrix:
         weights = self.edge_weights
         if weights is None:
             weights = torch.ones(self.edges.shape[1], dtype=self.x.dtype)
@@ -71,7 +85,7 @@ class Graph:
     def with_features(self, x: Tensor | SparseMatrix) -> "Graph":
         """The same edges, without normalising them again."""
         graph = Graph(x, self.edges, self.edge_weights, self.operator)
-        vars(graph)["propagation"] = self.propagation
+        vars(graph)["_matrices"] = self._matrices
         return graph
 
     def with_weights(self, weights: Tensor) -> "Graph":

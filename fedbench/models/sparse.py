@@ -1,6 +1,6 @@
 """Sparse-times-dense products on `embedding_bag`, which is faster than torch's CSR product."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -54,6 +54,7 @@ class SparseMatrix:
 
     pattern: Pattern
     values: Tensor
+    _transposed: dict[object, "SparseMatrix"] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_entries(
@@ -86,10 +87,13 @@ class SparseMatrix:
     def dtype(self) -> torch.dtype:
         return self.values.dtype
 
-    @cached_property
+    @property
     def T(self) -> "SparseMatrix":
-        pattern, order = self.pattern.transposed
-        return SparseMatrix(pattern, self.values.index_select(0, order))
+        if (state := state_of(self.values)) not in self._transposed:
+            pattern, order = self.pattern.transposed
+            self._transposed.clear()
+            self._transposed[state] = SparseMatrix(pattern, self.values.index_select(0, order))
+        return self._transposed[state]
 
     def square(self) -> "SparseMatrix":
         return SparseMatrix(self.pattern, self.values.square())
@@ -112,6 +116,11 @@ class SparseMatrix:
             raise ValueError(f"{tuple(a.shape)} and {tuple(b.shape)} do not fit {self.shape}")
         dots: Tensor = _Dots.apply(a, b, self.pattern)  # type: ignore[no-untyped-call]
         return dots
+
+
+def state_of(values: Tensor) -> object:
+    """What is derived from `values` holds while this is equal: until an edit, or a `no_grad`."""
+    return values._version, values.requires_grad and torch.is_grad_enabled()
 
 
 def _narrow(starts: Tensor) -> Tensor:

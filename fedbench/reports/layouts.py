@@ -46,7 +46,13 @@ def _table(title: str, board: list[Column], keys: Sequence[str], view: View) -> 
     cells, places = {c.method: c for column in board for c in column.cells}, mean_ranks(board)
     methods = sorted([*places, *sorted(cells.keys() - places)], key=view.position)
     headers = [("Method",), *(tuple(_header(column, key) for key in keys) for column in board)]
-    lines = [[phrases.name(cells[m]), *(_entry(column, m) for column in board)] for m in methods]
+    rows = [row for column in board for cell in column.cells for row in cell.rows]
+    is_mixed = any(row.scored_model == "global" for row in rows)
+    personal = {row.method for row in rows if is_mixed and row.scored_model == "personal"}
+    lines = [
+        [phrases.name(cells[m], *["personal"] * (m in personal)), *(_entry(c, m) for c in board)]
+        for m in methods
+    ]
     notes = []
     if (ranked := sum(bool(column.ranks) for column in board)) > 1:
         headers.append(("Mean rank",))

@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from ..specs.errors import InputError, describe
 from ..specs.files import SCRATCH, write_atomically
+from ..specs.text import counted
 from .description import Description
 from .record import NewerFormat, Record, Row, check_format
 from .saved import Saved
@@ -161,6 +162,8 @@ class Store:
         lines = zip(*(column.tolist() for column in columns.values()), strict=True)
         # With a byte-order mark, spreadsheets read users' names as UTF-8.
         self.write(name, "\ufeff" + csv_text([list(columns), *lines]))
+        count = counted(len(columns["id"]), "suspect training label")
+        logger.info("%s lists %s.", self.folder / name, count)
 
     def _add(self, entry: Entry) -> None:
         self._entries[entry.row.key][entry.row.fingerprint] = entry

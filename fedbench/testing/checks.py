@@ -173,3 +173,12 @@ def _odd_clients() -> list[Holding]:
             (x[:3], [(0, 1), (1, 2), (0, 2)], {0: 0, 1: 1, 2: 1}),
         )
     ]
+
+
+def is_fedavg(item: str) -> bool:
+    """Whether nothing of the method shows in a short, noisy run."""
+    trials = (
+        on_synthetic(method, noise="uniform:0.4").run()
+        for method in (choose(Method, item).plugin, Method())
+    )
+    return all(map(torch.equal, *(trial.predictions() for trial in trials)))

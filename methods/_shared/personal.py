@@ -9,7 +9,7 @@ from fedbench import Peer, Server, Weights
 
 
 class MixingServer(Server):
-    """An absent client keeps its mixture. One that has none yet gets the plain average."""
+    """An absent client keeps its mixture. One that has none yet gets FedAvg's average."""
 
     def setup(self) -> None:
         self.mixtures: dict[Peer, Weights] = {}

@@ -132,8 +132,9 @@ class FedNed(Method):
     instead. The model that it trains on its own labels serves as a bad teacher, from whose
     predictions the server pushes the global model away.
 
-    A model is rejected if its mean entropy over 10 dropout passes exceeds bar times all models'
-    mean. The server descends KL(softmax(-z_teacher / T) || softmax(z / T)) on the public graph.
+    A model is rejected if the entropy of its predictions, averaged over 10 dropout passes, exceeds
+    bar times all models' mean. The server descends KL(softmax(-z_teacher / T) || softmax(z / T)) on
+    the public graph.
     """
 
     citation = (

@@ -144,7 +144,8 @@ class FedRGL(Method):
 
     A score is ordinary up to its class's mean plus `loss_bar` or `spread_bar` deviations. The loss
     is CE(clean) + contrast * InfoNCE(views) + pseudo * CE(pseudo-labels) + agreement * JS(each
-    view, intact graph) + pull * ||v - w||.
+    view, intact graph) + pull * ||v - w||. The third and fourth terms cover the confident suspects
+    only.
     """
 
     citation = (

@@ -79,9 +79,9 @@ class NRGNN(Method):
     its confident predictions become pseudo-labels. The classifier learns from both kinds of label,
     on a graph that also has links to the pseudo-labelled nodes.
 
-    An edge weighs h_i . h_j, or 0 below `link`. The loss is CE(classifier) + CE(miner) +
-    reconstruction * L_rec + pseudo * CE(pseudo-labels), where L_rec is N times the mean of (h_i .
-    h_j - A_ij)^2 over the edges and some random non-edges.
+    A real edge weighs 1, and a candidate h_i . h_j, or 0 below `link`. The loss is CE(classifier) +
+    CE(miner) + reconstruction * L_rec + pseudo * CE(pseudo-labels), where L_rec is N times the mean
+    of (h_i . h_j - A_ij)^2 over the edges and some random non-edges.
     """
 
     citation = (

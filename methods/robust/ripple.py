@@ -120,9 +120,9 @@ class Ripple(Method):
     with the latest T and posteriors.
 
     The network predicts p = softmax(logits + min(1, 0.3 + 1.4 r) * ln teacher), where r is the
-    estimated noise rate. It descends -ln(sum_c p[c] T[c, y]) on training nodes, plus
-    pull * r * CE(teacher, p) on all nodes. Where the teacher explains under a quarter of the
-    classes' entropy, r fades to 0 and T to the identity, and with them the loss to FedAvg's.
+    estimated noise rate. It descends -ln(sum_c p[c] T[c, y]) on training nodes, plus pull * r *
+    CE(teacher, p) on all nodes. Where the teacher explains under a quarter of the classes' entropy,
+    r fades to 0 and T to the identity, which leaves a plain cross-entropy.
     """
 
     citation = (
@@ -138,6 +138,10 @@ class Ripple(Method):
         "alone in its class.",
         "A label reaches its own node's clues only faintly: through their common scale, the noise "
         "matrices and, after the first pass, other nodes' posteriors.",
+        "That fails where clients overlap: a node's other holders put its label into the profiles, "
+        "and the teacher then repeats most wrong labels. Use it on disjoint clients.",
+        "One network and one blend serve all clients, so tables call the model global. But unlike "
+        "most methods, it reads a client's training labels when it predicts.",
         "The set-up needs every client, and about 130 small exchanges with each.",
         "The teacher uses the edges whatever the backbone is.",
     )

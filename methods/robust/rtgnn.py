@@ -114,7 +114,7 @@ class RTGNN(Method):
     The loss is L_lab + CE(pseudo-labels) + reconstruction * L_rec + consistency * (KL between the
     peers + KL from neighbours), with NRGNN's L_rec. In L_lab, the share 1 - progress / 2 of
     smallest losses, or all below the mean, count fully; a label that both peers surely contradict
-    is replaced; the others count `damping` times.
+    is replaced, and weighted by their certainty; the others count `damping` times.
     """
 
     citation = (

@@ -34,7 +34,10 @@ class Smoothed(Method):
 
     citation = "A baseline of this project's own, from logit adjustment and personalised PageRank."
     marks = ("in-house",)
-    departures = ("Smoothing assumes that neighbours share a class.",)
+    departures = (
+        "Smoothing assumes that neighbours share a class.",
+        "Tables call the model global, although each client adds a prior of its own.",
+    )
     client = SmoothedClient
 
     prior: float = param(1.0, search=(0.0, 0.5, 1.0), minimum=0, doc="weight of ln(pi)")

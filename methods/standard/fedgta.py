@@ -71,7 +71,8 @@ class FedGTA(Method):
     moments have a cosine above the threshold with its own. That personal model is scored.
 
     Spreading repeats Y = (S Y + Y_0) / 2 + labels. The confidence is the sum over nodes and classes
-    of degree * (1 / e + p ln p), and the moments are the class means of p, p^2, ..., p^orders.
+    of degree * (1 / e + p ln p), with p = softmax(Y / 20). The moments are the raw and central ones
+    of softmax(Y), up to `orders`. In both, a training node has its label.
     """
 
     citation = (
@@ -83,7 +84,7 @@ class FedGTA(Method):
         "defaults are OpenFGL's, since the authors' are per data set and for another backbone.",
         "Training rows start from observed labels, and all others from predictions.",
         "The confidence is nearly a sum of degrees, so it does not detect noisy clients.",
-        "A client that has not trained yet gets the plain average.",
+        "A client that has not trained yet gets FedAvg's average.",
     )
     client = GTAClient
     server = GTAServer

@@ -164,3 +164,9 @@ def test_new_overwrites_nothing(tmp_path, monkeypatch, name, message):
 def test_verify(item, status, passed):
     result = CliRunner().invoke(app, ["verify", item])
     assert (result.exit_code, result.stdout.count("ok   ")) == (status, passed)
+
+
+@pytest.mark.parametrize(("item", "is_noted"), [("fedprox:mu=0", True), ("fedprox", False)])
+def test_verify_notes_a_method_that_changes_nothing(item, is_noted):
+    result = CliRunner().invoke(app, ["verify", item])
+    assert (result.exit_code, "exactly as FedAvg" in result.stdout) == (0, is_noted)

@@ -121,3 +121,14 @@ def test_every_method_on_odd_shapes_without_features(tmp_path, name):
     )
     job = small_job(name, datasets=tmp_path / "g.npz", clients=None, rounds=4, local_steps=1)
     assert execute(job).row.status == "ok"
+
+
+def test_a_column_that_is_nearly_client_and_data_that_has_changed_are_both_said(here, in_process):
+    (here / "g").mkdir()
+    (here / "g/edges.csv").write_text("source,target")
+    for size, has_changed in ((40, False), (50, True)):
+        lines = [f"{n},{n % 2},{n % 3}" for n in range(size)]
+        (here / "g/nodes.csv").write_text("\n".join(["id,label,Clients", *lines]))
+        said = invoke("run --methods fedavg --datasets ./g --clients 1 --rounds 1 --seeds 1").stderr
+        assert "'Clients' is read as a feature. If it is the client, rename it" in said
+        assert ("g has changed between runs" in said) == has_changed

@@ -2,7 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from fedbench import Graph, Weights
+from fedbench import Graph, SparseMatrix, Weights
+from fedbench.federation.optimizers import LeanAdam
 from fedbench.models.gcn import GCN
 from helpers import graph_of, random_edges
 
@@ -53,3 +54,46 @@ def test_an_evaluations_first_product_is_reused_only_while_nothing_has_changed()
     assert products_after(lambda: None) == 0
     assert products_after(lambda: model.layers[0].weight.data[0].add_(1)) == 1
     assert products_after(lambda: graph.x.mul_(2)) == 1
+
+
+def test_a_last_layer_that_the_loss_never_uses_has_no_gradient():
+    model = GCN().build(4, 2)
+    model(directed_graph()).hidden.sum().backward()
+    assert [p.grad is None for p in model.parameters()] == [False, False, True, True]
+
+
+def test_a_hook_on_a_layer_acts():
+    model = GCN().build(4, 2)
+    model.layers[1].register_forward_hook(lambda layer, inputs, out: 0 * out)
+    assert not model(directed_graph()).logits.any()
+
+
+def test_learnt_edge_weights_survive_an_evaluation_and_their_own_steps():
+    graph, model = directed_graph(), GCN(dropout=0).build(4, 2)
+    weights = torch.nn.Parameter(torch.ones(graph.edges.shape[1]))
+    kept, optimizer = graph.with_weights(weights), LeanAdam([weights], 0.1, 0)
+    for _ in range(2):
+        with torch.no_grad():
+            model(kept)
+        gradients = [
+            torch.autograd.grad(model(each).logits.square().sum(), weights)[0]
+            for each in (kept, graph.with_weights(weights))
+        ]
+        assert_close(*gradients)
+        weights.grad = gradients[0]
+        optimizer.step()
+
+
+def test_a_transpose_follows_its_matrixs_values():
+    values, corner = torch.ones(1), torch.zeros(1, dtype=torch.int64)
+    matrix = SparseMatrix.from_entries(corner, corner, values, (1, 1))
+    assert matrix.T.values.item() == 1
+    matrix.values.mul_(3)
+    assert matrix.T.values.item() == 3
+
+
+def test_adam_takes_a_gradient_in_any_layout():
+    parameter = torch.zeros(2, 2, requires_grad=True)
+    parameter.grad = torch.tensor([[0.0, 1], [-1, 0]]).T
+    LeanAdam([parameter], 0.5, 0).step()
+    assert_close(parameter.data, -0.5 * parameter.grad)

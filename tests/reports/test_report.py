@@ -219,3 +219,9 @@ def test_latex_compiles_within_the_page_and_names_stay_text(tmp_path):
         r"\'{e} $\lambda$ {[U+56FE]}",
     ):
         assert expected in tables[1]
+
+
+def test_a_layout_marks_personal_models_among_global_ones(tmp_path):
+    rows = [row_of(scored_model="global"), row_of("local", scored_model="personal")]
+    text = fedbench.report(board_of(tmp_path, rows), format="latex")
+    assert ("local (personal)" in text, "fedavg (personal)" in text) == (True, False)

@@ -1,6 +1,7 @@
 """A folder with nodes.csv and edges.csv."""
 
 import unicodedata
+from difflib import get_close_matches
 from itertools import repeat
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from ..data import GraphData
 from .assemble import SPECIAL, assemble, check_shape, say
 from .features import features_of
 
-TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
+TOTALS = ("total", "totals", "grand total", "sum", "average", "mean", "summe", "gesamt", "totale")
 SUFFIXES = (".csv", ".tsv", ".txt", ".csv.txt", ".csv.csv")
 
 
@@ -31,6 +32,12 @@ def read_folder(folder: Path) -> GraphData:
     special = {
         key: _composed(columns.pop(key)).reordered(order) for key in SPECIAL if key in columns
     }
+    for key in sorted(set(SPECIAL) - special.keys()):
+        for near in get_close_matches(key, columns, cutoff=0.85):
+            name = columns[near].name
+            say(
+                nodes_file, f"{name!r} is read as a feature. If it is the {key}, rename it {key!r}."
+            )
     features = features_of(nodes_file, list(columns.values()), order)
     names = ids.cells[order].tolist()
     edges = _edges(edges_file, nodes_file, {name: node for node, name in enumerate(names)})
