@@ -1,3 +1,4 @@
+import gc
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -20,6 +21,7 @@ def run(**flags: Any) -> None:
     """
     from ..experiments import api
 
+    gc.freeze()  # or each collection would walk all of torch again while thousands of runs are read
     show(api.run(**given(flags)))
 
 
