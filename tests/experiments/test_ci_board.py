@@ -20,7 +20,7 @@ ROWS = [row for row in read_csv(BOARD / "results.csv") if row.protocol == "robus
 HEADING = Description(BOARD).heading
 OFF = {
     "aura": {"sfa": 0},
-    "crgnn": {"contrast": 0, "consistency": 0},
+    "crgnn": {"contrast": 0},
     "fedaux": {"alpha": 0, "sigma": 1000},
     "fedsage": {"foreign": 0},
     "fedtad": {"iterations": 0},
