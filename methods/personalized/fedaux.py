@@ -58,7 +58,8 @@ class AuxClient(MaskedClient):
 
 def principal_angle(h: Tensor, vector: Tensor) -> Tensor:
     """Degrees, from 0 to 90, between `vector` and the first principal component of the rows."""
-    centred = h - h.mean(dim=0)
+    # In float32 the solver can fail on a client of a few nodes, whose matrix has a low rank.
+    centred, vector = (h - h.mean(dim=0)).double(), vector.double()
     component = torch.linalg.eigh((centred.T @ centred).nan_to_num(0, 0, 0)).eigenvectors[:, -1]
     return torch.dot(unit(vector), component).abs().clamp(max=1).acos().rad2deg()
 

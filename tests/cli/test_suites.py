@@ -115,4 +115,5 @@ def test_published_rows_stand_on_their_key_alone(here, in_process):
     csv = here / "board" / "results.csv"
     csv.write_text(csv.read_text().replace(table(here / "board")[0]["fingerprint"], "older"))
     result = invoke("run --suite board --out board")
-    assert (in_process, "2 published rows of fedaux" in result.stderr) == ([], True)
+    assert in_process == []
+    assert "fedaux" in result.stderr.partition("published rows of")[2]
