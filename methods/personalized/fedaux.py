@@ -58,9 +58,12 @@ class AuxClient(MaskedClient):
 
 def principal_angle(h: Tensor, vector: Tensor) -> Tensor:
     """Degrees, from 0 to 90, between `vector` and the first principal component of the rows."""
-    # In float32 the solver can fail on a client of a few nodes, whose matrix has a low rank.
+    # Dead units give many zero eigenvalues, on which the solver often fails in float32.
     centred, vector = (h - h.mean(dim=0)).double(), vector.double()
-    component = torch.linalg.eigh((centred.T @ centred).nan_to_num(0, 0, 0)).eigenvectors[:, -1]
+    try:
+        component = torch.linalg.eigh((centred.T @ centred).nan_to_num(0, 0, 0))[1][:, -1]
+    except RuntimeError:  # a diagnostic must not end a run
+        return torch.tensor(torch.nan)
     return torch.dot(unit(vector), component).abs().clamp(max=1).acos().rad2deg()
 
 
