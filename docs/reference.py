@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def on_config(config: MkDocsConfig) -> None:
-    methods = [f"reference/methods/{name}.md" for name in built_in(Kind.METHODS)]
+    methods = [f"reference/methods/{name}.md" for name in registry.built_in(Kind.METHODS)]
     others = [path for path, _ in reference() if path not in methods]
     config["nav"] += [{"Reference": others}, {"Method reference": methods}]
 
@@ -38,16 +38,11 @@ def reference() -> Iterator[tuple[str, str]]:
     yield "reference/api.md", page("# Python API", *(f"::: {name}" for name in names))
     for kind in Kind:
         if kind is Kind.METHODS:
-            for name in built_in(kind):
+            for name in registry.built_in(kind):
                 yield f"reference/methods/{name}.md", plugin(kind, name, "#")
         else:
-            sections = (plugin(kind, name, "##") for name in built_in(kind))
+            sections = (plugin(kind, name, "##") for name in registry.built_in(kind))
             yield f"reference/{kind.word}.md", page(f"# {kind.value.capitalize()}s", *sections)
-
-
-def built_in(kind: Kind) -> list[str]:
-    claims = registry.installed(kind).items()
-    return [name for name, (first, *_) in claims if registry.owner(first) == registry.DISTRIBUTION]
 
 
 def command_names() -> list[str]:

@@ -158,7 +158,6 @@ class Store:
         """For people, so its name says which run it is of."""
         words = re.findall(r"[0-9A-Za-z.]+", f"{row.method} {row.dataset} {row.noise}")
         name = f"suspects/{'-'.join(words)[:100]}-seed{row.seed}-{self._path(row).name[:6]}.csv"
-        (self.folder / "suspects").mkdir(exist_ok=True)
         lines = zip(*(column.tolist() for column in columns.values()), strict=True)
         # With a byte-order mark, spreadsheets read users' names as UTF-8.
         self.write(name, "\ufeff" + csv_text([list(columns), *lines]))

@@ -29,6 +29,11 @@ def installed(kind: Kind) -> dict[str, list[EntryPoint]]:
     return dict(sorted(claims.items()))
 
 
+def built_in(kind: Kind) -> dict[str, EntryPoint]:
+    claims = installed(kind).items()
+    return {name: first for name, (first, *_) in claims if owner(first) == DISTRIBUTION}
+
+
 def owner(point: EntryPoint) -> str:
     return point.dist.name if point.dist else point.module
 

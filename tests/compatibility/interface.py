@@ -40,11 +40,10 @@ def interface():
     for name, command in typer.main.get_command(app).commands.items():
         lines |= {f"command {name} {flag}" for each in command.params for flag in each.opts}
     for kind in Kind:
-        for name, (point, *_) in registry.installed(kind).items():
-            if registry.owner(point) == registry.DISTRIBUTION:
-                entry = f"entry point {point.group} {name}"
-                lines |= {entry, *(f"{entry}:{key}" for key in point.load().params)}
-                lines |= {f"class {point.value}"} if kind is Kind.METHODS else set()
+        for name, point in registry.built_in(kind).items():
+            entry = f"entry point {point.group} {name}"
+            lines |= {entry, *(f"{entry}:{key}" for key in point.load().params)}
+            lines |= {f"class {point.value}"} if kind is Kind.METHODS else set()
     for module in (fedbench, fedbench.testing):
         for name in module.__all__:
             lines |= set(_promises(f"{module.__name__}.{name}", getattr(module, name)))

@@ -37,10 +37,7 @@ def test_it_holds():
 
 
 def test_it_covers_every_built_in_method():
-    claims = registry.installed(Kind.METHODS).items()
-    built_in = {
-        name for name, (first, *_) in claims if registry.owner(first) == registry.DISTRIBUTION
-    }
+    built_in = set(registry.built_in(Kind.METHODS))
     assert {row.method.partition(":")[0] for row in ROWS} == built_in
 
 
