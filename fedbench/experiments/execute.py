@@ -25,7 +25,7 @@ from .job import Job
 from .saving import saved, weight_arrays
 from .stopwatch import Stopwatch
 
-LIBRARIES = (DISTRIBUTION, "numpy", "POT", "scikit-learn", "scikit-network", "scipy", "torch")
+LIBRARIES = (DISTRIBUTION, "numpy", "scikit-learn", "scikit-network", "scipy", "torch")
 
 
 def attempt(job: Job) -> Record:

@@ -15,6 +15,7 @@ from ..graphs.arrays import Rng
 from ..models.factory import TorchStream
 from ..models.graph import Graph
 from ..models.model import Model, Output
+from ..models.supervised import Supervisor
 from .clock import Clock
 from .journal import Journal
 from .weights import Weights
@@ -93,6 +94,7 @@ class Client:
         """For the method's own draws. Dropout uses another stream, so these never move it."""
         self._true_noise = holding.true_noise
         self._journal = journal
+        self._supervisor = Supervisor()
 
     def setup(self) -> None:
         """Runs once, before the server's set-up."""
@@ -109,19 +111,31 @@ class Client:
     def train(self) -> None:
         """Takes the round's local steps."""
         self.model.train()
+        differentiate = self._shortcut() or self._differentiate
         for step in range(self.clock.steps):
             self.clock.step = step
             for group in self.optimizer.param_groups:
                 for parameter in group["params"]:
                     parameter.grad = None
-            objective = self.objective()
-            if not isinstance(objective, Tensor):
-                raise TypeError(f"{type(self).__name__}'s `loss` or `objective` returned no tensor")
-            objective.backward()
+            objective = differentiate()
             self.adjust_gradients()
             self.optimizer.step()
             self.log(loss=objective)
         self.clock.step = 0
+
+    def _shortcut(self) -> Callable[[], Tensor] | None:
+        """A faster `_differentiate`, if the client keeps the plain cross-entropy."""
+        if [getattr(hook, "__func__", None) for hook in (self.objective, self.loss)] != _PLAIN:
+            return None
+        return self._supervisor.step_for(self.model, self.graph, self.labels.nodes, self.labels.y)
+
+    def _differentiate(self) -> Tensor:
+        """Gives the parameters their gradients, and returns the objective."""
+        objective = self.objective()
+        if not isinstance(objective, Tensor):
+            raise TypeError(f"{type(self).__name__}'s `loss` or `objective` returned no tensor")
+        objective.backward()
+        return objective
 
     def objective(self) -> Tensor:
         """What one local step descends. Override it to run the model on other graphs."""
@@ -185,3 +199,6 @@ class Client:
             self._journal.posteriors.pop(self.id, None)
         self._journal.flagged_nodes[self.id] = self.labels.nodes[suspect].numpy(force=True)
         self.log(flagged_nodes=len(self._journal.flagged_nodes[self.id]))
+
+
+_PLAIN = [Client.objective, Client.loss]

@@ -32,11 +32,20 @@ class GCNModel(Model):
         self.dropout = dropout
 
     def forward(self, graph: Graph) -> Output:
+        if parameters := self.fusable_parameters(graph):
+            return fused_gcn(graph, self.active_dropout, parameters)
+        return self._layer_by_layer([graph])[0]
+
+    @property
+    def active_dropout(self) -> float:
+        return self.dropout if self.training else 0
+
+    def fusable_parameters(self, graph: Graph) -> list[Tensor]:
+        """Each layer's weight and bias in turn; none if the layers must run one by one."""
         layers = list(cast(Iterable[Layer], self.layers))
-        if not is_fixed(graph) or any(map(_is_hooked, layers)):
-            return self._layer_by_layer([graph])[0]
-        parameters: list[Tensor] = [each for layer in layers for each in (layer.weight, layer.bias)]
-        return fused_gcn(graph, self.dropout if self.training else 0, parameters)
+        if not is_fixed(graph) or any(map(is_hooked, layers)):
+            return []
+        return [each for layer in layers for each in (layer.weight, layer.bias)]
 
     def views(self, graphs: Sequence[Graph]) -> list[Output]:
         return self._layer_by_layer(graphs) if len(graphs) > 1 else super().views(graphs)
@@ -56,8 +65,9 @@ class GCNModel(Model):
         return outputs
 
 
-def _is_hooked(layer: nn.Module) -> bool:
-    return bool(layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks)
+def is_hooked(module: nn.Module) -> bool:
+    forwards = module._forward_hooks or module._forward_pre_hooks
+    return bool(forwards or module._backward_hooks or module._backward_pre_hooks)
 
 
 class Layer(nn.Module):

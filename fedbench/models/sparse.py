@@ -1,13 +1,18 @@
 """Sparse-times-dense products on `embedding_bag`, which is faster than torch's CSR product."""
 
+import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
+
+DENSE_FROM = 8
+"""With an entry in one of so many cells, a dense product is the faster way to their dots."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +28,7 @@ class Pattern:
     @classmethod
     def of(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> tuple[Self, Tensor]:
         """The pattern of some entries, and the order into which it puts them."""
-        # A stable argsort. NumPy sorts plain numbers several times faster than torch does that.
-        keys = rows.numpy(force=True).astype(np.int64) << 32 | np.arange(len(rows))
-        keys.sort()
-        order = torch.as_tensor(keys.astype(np.int32), device=rows.device)
+        order = torch.as_tensor(_stable_order(rows.numpy(force=True)), device=rows.device)
         counts = torch.bincount(rows, minlength=shape[0])
         starts = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
         return cls(_narrow(starts), columns.int().index_select(0, order), shape[1]), order
@@ -38,6 +40,11 @@ class Pattern:
     @cached_property
     def rows(self) -> Tensor:
         return torch.repeat_interleave(self.starts.diff())
+
+    @cached_property
+    def cells(self) -> Tensor:
+        """Each entry's place in the flattened dense matrix."""
+        return self.rows.long() * self.width + self.columns
 
     @cached_property
     def transposed(self) -> tuple["Pattern", Tensor]:
@@ -62,7 +69,7 @@ class SparseMatrix:
     ) -> Self:
         """Entries at the same place add up."""
         pattern, order = Pattern.of(rows, columns, shape)
-        return cls(pattern, values[order])
+        return cls(pattern, values.index_select(0, order))
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> Self:
@@ -103,7 +110,7 @@ class SparseMatrix:
         return SparseMatrix(self.pattern, self.values * factors)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        if dense.ndim != 2 or dense.shape[0] != self.pattern.width:
+        if len(shape := dense.shape) != 2 or shape[0] != self.pattern.width:
             raise ValueError(f"cannot multiply shapes {self.shape} and {tuple(dense.shape)}")
         if torch.is_grad_enabled() and (dense.requires_grad or self.values.requires_grad):
             product: Tensor = _Product.apply(dense, self.values, self)  # type: ignore[no-untyped-call]
@@ -111,7 +118,7 @@ class SparseMatrix:
         return _multiply(self, dense)
 
     def dots(self, a: Tensor, b: Tensor) -> Tensor:
-        """a[i] . b[j] for each entry (i, j), in the order of `values`, without forming a @ b.T."""
+        """a[i] . b[j] for each entry (i, j), in the order of `values`."""
         if (len(a), len(b)) != self.shape or a.shape[1:] != b.shape[1:]:
             raise ValueError(f"{tuple(a.shape)} and {tuple(b.shape)} do not fit {self.shape}")
         dots: Tensor = _Dots.apply(a, b, self.pattern)  # type: ignore[no-untyped-call]
@@ -121,6 +128,15 @@ class SparseMatrix:
 def state_of(values: Tensor) -> object:
     """What is derived from `values` holds while this is equal: until an edit, or a `no_grad`."""
     return values._version, values.requires_grad and torch.is_grad_enabled()
+
+
+def _stable_order(values: NDArray[Any]) -> NDArray[np.int32]:
+    """An argsort. NumPy sorts plain numbers several times faster than it or torch does that."""
+    if (values[1:] >= values[:-1]).all():
+        return np.arange(len(values), dtype=np.int32)
+    keys = values.astype(np.int64) << 32 | np.arange(len(values))
+    keys.sort()
+    return keys.astype(np.int32)
 
 
 def _narrow(starts: Tensor) -> Tensor:
@@ -138,10 +154,12 @@ def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
 
 
 def _dots(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
-    """These are the gradient of embedding_bag in its weights, for which torch has a fused loop."""
-    dots: Tensor = torch.ops.aten._embedding_bag_per_sample_weights_backward(
-        a.contiguous(), b.contiguous(), pattern.columns, pattern.starts[:-1], pattern.rows, 0
-    )
+    if len(a) * len(b) <= DENSE_FROM * len(pattern.columns):
+        return (a @ b.T).view(-1).index_select(0, pattern.cells)
+    zeros, starts, columns = a.new_zeros(len(pattern.columns)), pattern.starts, pattern.columns
+    with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta
+        places = torch.sparse_csr_tensor(starts, columns, zeros, pattern.shape)
+    dots: Tensor = torch.sparse.sampled_addmm(places, a.contiguous(), b.contiguous().T).values()
     return dots
 
 

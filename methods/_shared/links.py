@@ -14,7 +14,9 @@ class Candidates:
     """A graph and some edges that might join it."""
 
     def __init__(self, graph: Graph, edges: Tensor) -> None:
-        self.pairs = Pairs(Pairs(graph.edges, graph.size).new_among(edges), graph.size)
+        loops = np.arange(graph.size) * (graph.size + 1)
+        taken = np.concatenate([Pairs.of(graph.edges, graph.size).cells, loops])
+        self.pairs = Pairs.of(edges, graph.size).without(taken)
         self._graph = graph.with_edges(torch.cat([graph.edges, self.pairs.edges], dim=1))
         self._ones = torch.ones(graph.edges.shape[1])
 
@@ -30,13 +32,13 @@ class Reconstruction:
 
     def __init__(self, graph: Graph, negatives: int) -> None:
         size = graph.size
-        self._edges = Pairs(graph.edges[:, graph.edges[0] < graph.edges[1]], size)
+        self._edges = Pairs.of(graph.edges[:, graph.edges[0] < graph.edges[1]], size)
         self._draws = min(negatives, size) * size
 
     def __call__(self, h: Tensor, rng: np.random.Generator) -> Tensor:
-        cells = np.sort(rng.choice(len(h) ** 2, self._draws, replace=False, shuffle=False))
-        target, source = np.divmod(cells, len(h))
-        drawn = np.stack([source, target])[:, source < target]
-        absent = Pairs(self._edges.new_among(torch.as_tensor(drawn)), len(h))
+        size = len(h)
+        cells = rng.choice(size**2, self._draws, replace=False, shuffle=False)
+        below_diagonal = cells.compress(cells < cells // size * (size + 1))
+        absent = Pairs(np.sort(below_diagonal), size).without(self._edges.cells)
         errors = torch.cat([self._edges.dots(h, h) - 1, absent.dots(h, h)])
-        return len(h) * mean(errors.square())
+        return size * mean(errors.square())

@@ -1,26 +1,42 @@
 """A fixed list of node pairs, for products and sums over it."""
 
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from fedbench import SparseMatrix
 
 
 class Pairs:
-    """Distinct (source, target) pairs, sorted by target and then by source."""
+    """Distinct (source, target) pairs, sorted by target and then by source.
 
-    def __init__(self, edges: Tensor, size: int) -> None:
-        self.size = size
-        keys = np.sort((edges[1] * size + edges[0]).numpy(force=True))  # faster than torch's sort
-        self._keys = torch.as_tensor(keys).unique_consecutive()
-        self.source, self.target = self._keys % size, self._keys // size
-        self.edges = torch.stack([self.source, self.target])
-        ones = torch.ones(len(self._keys))
-        self._matrix = SparseMatrix.from_entries(self.target, self.source, ones, (size, size))
+    A pair's cell is target * size + source. NumPy sorts and divides those faster than torch does.
+    """
+
+    def __init__(self, cells: NDArray[np.int64], size: int) -> None:
+        self.cells, self.size, target = cells, size, cells // size
+        self.source, self.target = torch.as_tensor(cells - target * size), torch.as_tensor(target)
+
+    @classmethod
+    def of(cls, edges: Tensor, size: int) -> Self:
+        cells = np.sort((edges[1] * size + edges[0]).numpy(force=True))
+        return cls(cells[np.diff(cells, prepend=-1) > 0], size)
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return len(self.cells)
+
+    @cached_property
+    def edges(self) -> Tensor:
+        return torch.stack([self.source, self.target])
+
+    @cached_property
+    def _matrix(self) -> SparseMatrix:
+        ones, shape = torch.ones(len(self)), (self.size, self.size)
+        return SparseMatrix.from_entries(self.target, self.source, ones, shape)
 
     def dots(self, at_target: Tensor, at_source: Tensor) -> Tensor:
         return self._matrix.dots(at_target, at_source)
@@ -34,9 +50,7 @@ class Pairs:
         shifted = scores - largest.index_select(0, self.target)
         return shifted - self.sum_by_target(shifted.exp()).index_select(0, self.target).log()
 
-    def new_among(self, edges: Tensor) -> Tensor:
-        """Those of `edges` that are neither self-loops nor among these pairs."""
-        keys = edges[1] * self.size + edges[0]
-        ended = torch.cat([self._keys, keys.new_full([1], self.size**2)])
-        is_new = ended.index_select(0, torch.searchsorted(ended, keys)) != keys
-        return edges[:, is_new & (edges[0] != edges[1])]
+    def without(self, cells: NDArray[np.int64]) -> "Pairs":
+        places = np.searchsorted(self.cells, cells)
+        is_here = np.append(self.cells, -1)[places] == cells
+        return Pairs(np.delete(self.cells, places[is_here]), self.size)

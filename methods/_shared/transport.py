@@ -1,11 +1,14 @@
-"""Entropic optimal transport."""
+"""Entropic optimal transport by Sinkhorn's iteration.
 
-import warnings
+POT's solver gives the same plans, and the tests compare with it. Its checks took a quarter of
+AURA's time.
+"""
 
-import numpy as np
 import torch
 from torch import Tensor
 
+MOST_STEPS, ERROR = 1000, 1e-6
+"""The error is the distance of the plan's column sums from uniform ones."""
 LOG_DOMAIN_BELOW = 0.05
 """For a smaller regulariser, exp(-cost / regulariser) underflows in float32."""
 
@@ -15,12 +18,25 @@ def transport_plan(cost: Tensor, regulariser: float) -> Tensor:
 
     The minimum's gradient in `cost` is exactly P, so descending <P, cost> with P fixed is enough.
     """
-    import ot  # takes seconds, which only a run should pay
+    log_kernel, (rows, columns) = cost.detach() / -regulariser, cost.shape
+    if regulariser < LOG_DOMAIN_BELOW:
+        return _in_logarithms(log_kernel)
+    kernel = log_kernel.exp_()
+    sums, uniform = kernel.mean(dim=0), kernel.new_full([columns], 1 / columns)
+    for _ in range(MOST_STEPS):
+        v = uniform / sums
+        u = (kernel @ v).mul_(rows).reciprocal_()
+        sums = u @ kernel
+        if not float(torch.dist(v * sums, uniform)) > ERROR:  # NaN ends it too
+            break
+    return kernel.mul_(u[:, None]).mul_(v)
 
-    costs = cost.numpy(force=True)  # on a CPU, POT is faster with NumPy than with torch
-    rows, columns = (np.full(size, 1 / size, costs.dtype) for size in costs.shape)
-    solver = "sinkhorn_log" if regulariser < LOG_DOMAIN_BELOW else "sinkhorn"
-    with warnings.catch_warnings(action="ignore"):  # on NaN; the engine reports the divergence
-        # POT's own threshold is out of float32's reach, and would only spend every iteration.
-        plan = ot.sinkhorn(rows, columns, costs, regulariser, solver, numItermax=1000, stopThr=1e-6)
-    return torch.as_tensor(plan).to(cost)
+
+def _in_logarithms(log_plan: Tensor) -> Tensor:
+    rows, columns = log_plan.shape
+    for _ in range(MOST_STEPS):
+        log_plan = log_plan.log_softmax(dim=0).log_softmax(dim=1)
+        plan = log_plan.exp() / rows
+        if not (plan.sum(dim=0) - 1 / columns).norm() > ERROR:
+            break
+    return plan

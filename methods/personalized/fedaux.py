@@ -28,8 +28,10 @@ class AuxModel(Model):
         pre_activation = self.encoder(graph).logits
         hidden = pre_activation.relu()
         h = dropout(hidden, self.dropout, self.training)
-        z = smoothed(h, self.method.scores(h, self.vector), self.method.sigma)
-        return Output(self.head(torch.cat([h, z], dim=1)), hidden, pre_activation)
+        # The head on [h, z]. Smoothing is linear, and cheaper after the head has narrowed the rows.
+        from_h, from_z = (h @ half.T for half in self.head.weight.chunk(2, dim=1))
+        from_z = smoothed(from_z, self.method.scores(h, self.vector), self.method.sigma)
+        return Output(from_h + from_z + self.head.bias, hidden, pre_activation)
 
 
 class AuxClient(MaskedClient):
@@ -46,7 +48,7 @@ class AuxClient(MaskedClient):
     def train(self) -> None:
         super().train()
         self.renormalize()
-        if self.clock.is_last_round or self.clock.round % self.clock.rounds_in(0.1) == 0:
+        if self.clock.is_last_round or self.clock.round % 10 == 0:
             h = self.infer().hidden
             spread = self.method.scores(h, self.vector).std(correction=0)
             self.log(score_spread=spread, principal_angle=principal_angle(h, self.vector))

@@ -54,7 +54,7 @@ class CRClient(Client):
     model: CRModel
 
     def setup(self) -> None:
-        self.links = Pairs(self.graph.edges, self.graph.size)
+        self.links = Pairs.of(self.graph.edges, self.graph.size)
 
     def objective(self) -> Tensor:
         method, size = self.method, self.graph.size

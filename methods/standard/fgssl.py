@@ -30,7 +30,7 @@ class FGSSLClient(Client):
 
     def setup(self) -> None:
         self.teacher = deepcopy(self.model).eval()
-        self.links = Pairs(self.graph.edges, self.graph.size)
+        self.links = Pairs.of(self.graph.edges, self.graph.size)
 
     def receive(self, weights: Weights) -> None:
         super().receive(weights)

@@ -1,4 +1,5 @@
 import numpy as np
+import ot
 import pytest
 import torch
 from hypothesis import given
@@ -159,6 +160,16 @@ def test_the_alignments_gradient_matches_finite_differences():
         step[index] = 1e-3
         slope = (entropic_cost(*(both + step)) - entropic_cost(*(both - step))) / 2e-3
         assert both.grad[index].item() == pytest.approx(slope.item(), abs=1e-4)
+
+
+@pytest.mark.parametrize("regulariser", [0.02, 0.05, 0.1, 1.0])
+@pytest.mark.parametrize("shape", [(1, 1), (30, 30), (7, 40)])
+def test_plans_are_those_of_pot(shape, regulariser):
+    torch.manual_seed(0)
+    cost = 1 - cosines(*(torch.rand(size, 4) for size in shape))
+    marginals = (np.full(size, 1 / size) for size in shape)
+    expected = ot.sinkhorn(*marginals, cost.double().numpy(), regulariser, numItermax=10_000)
+    assert transport_plan(cost, regulariser).numpy() == pytest.approx(expected, abs=2e-6)
 
 
 def test_a_small_entropy_weight_still_gives_a_plan():

@@ -13,7 +13,7 @@ from helpers import NO_DROPOUT, near, same_predictions
 
 
 def links(edges, size):
-    return Pairs(client_data(torch.eye(size), edges, {}).graph.edges, size)
+    return Pairs.of(client_data(torch.eye(size), edges, {}).graph.edges, size)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ def test_the_contrast_by_hand():
 
 
 def test_the_divergence_by_hand():
-    into_first = Pairs(tensor([[1, 2], [0, 0]]), 3)
+    into_first = Pairs.of(tensor([[1, 2], [0, 0]]), 3)
     teacher = tensor([[1.0], [5], [0]])
     assert structure_divergence(into_first, torch.zeros(3, 1), teacher, 5).item() == near(
         0.110944, 6

@@ -41,7 +41,7 @@ def test_sparse_and_dense_rows_get_the_same_unit_length():
 @given(st.integers(0, 999), st.integers(0, 20))
 def test_products_over_pairs_have_the_dense_values_and_gradients(seed, count):
     torch.manual_seed(seed)
-    pairs = Pairs(torch.randint(6, (2, count)), 6)
+    pairs = Pairs.of(torch.randint(6, (2, count)), 6)
     a, b = (torch.randn(6, 3, requires_grad=True) for _ in range(2))
     ours, dense = pairs.dots(a, b), (a @ b.T)[pairs.target, pairs.source]
     assert_close(ours, dense)

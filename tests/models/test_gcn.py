@@ -56,6 +56,17 @@ def test_a_sparse_matrix_acts_like_its_dense_form(height, width, entries, seed):
     assert_close(*gradients)
 
 
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 60), st.integers(0, 99))
+def test_dots_are_entries_of_the_dense_product(height, width, entries, seed):
+    torch.manual_seed(seed)
+    rows, columns = torch.randint(height, (entries,)).sort()[0], torch.randint(width, (entries,))
+    a, b = (torch.randn(n, 3, dtype=torch.float64, requires_grad=True) for n in (height, width))
+    matrix = SparseMatrix.from_entries(rows, columns, torch.ones(entries), (height, width))
+    dots = matrix.dots(a, b), (a @ b.T)[rows, columns]
+    assert_close(*dots)
+    assert_close(*(torch.autograd.grad(each.square().sum(), (a, b)) for each in dots))
+
+
 def test_views_equal_separate_passes_and_hidden_precedes_dropout():
     graph = Graph.of(graph_of(random_edges(20, 30), 20))
     views = [graph, graph.with_edges(graph.edges[:, :5]), graph.with_features(graph.x * 2)]

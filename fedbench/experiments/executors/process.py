@@ -19,10 +19,10 @@ from .worker import send
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # By default glibc returns freed tensors to the system, and then pays for each of their pages again.
-KEEP_MEMORY = {
-    "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**28}"
+TUNABLES = (
+    f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**28}"
     ":glibc.malloc.hugetlb=1"
-}
+)
 START = f"import sys; sys.path[:] = sys.argv[1:]; from {__package__}.worker import main; main()"
 
 
@@ -85,7 +85,10 @@ class WorkerProcess:
                     [sys.executable, "-c", START, *map(str, sys.path)],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    env=KEEP_MEMORY | os.environ | ONE_THREAD | {"FEDBENCH_SCRATCH": self._scratch},
+                    env={"GLIBC_TUNABLES": TUNABLES}
+                    | os.environ
+                    | ONE_THREAD
+                    | {"FEDBENCH_SCRATCH": self._scratch},
                 )
             return self._process
 
