@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,13 @@ from .trainer import Trainer
 DEFAULT_TRIALS = 12
 
 logger = logging.getLogger("fedbench")
+
+
+@dataclass(frozen=True)
+class _Default:
+    """A setting that, unlike a flag, yields to a suite's own."""
+
+    value: object
 
 
 def run(
@@ -68,15 +76,14 @@ def run(
     """
     given = {"methods": methods, "datasets": datasets, "noise": noise, "clients": clients}
     given |= {"seeds": seeds, "sweep": sweep, "protocol": protocol, **settings}
-    is_tuned = bool(given.pop("tuned", False))
-    flags = {name: value for name, value in given.items() if value is not None}
+    defaults = {name: each.value for name, each in given.items() if isinstance(each, _Default)}
+    flags = {k: value for k, value in given.items() if value is not None and k not in defaults}
+    is_as_written = not (flags or defaults)
     planner = Planner(Sources.from_environment(data_dir, offline), parse_device(device))
     workers = executor(jobs, timeout, cluster, planner.device, debug)
     with unblamed() if debug else nullcontext():
         store = None if out is None else Store(Path(out).expanduser())
-        request = Request.parse(
-            planner, suite, shard, flags, {"trials": DEFAULT_TRIALS} if is_tuned else {}
-        )
+        request = Request.parse(planner, suite, shard, flags, defaults)
         reuse = Reuse([] if force or debug else request.runs, store, request.suite, save)
         missing = [run for run in request.runs if run.key not in reuse.rows]
         searches = [run for run in missing if run.search]
@@ -93,7 +100,7 @@ def run(
         execute = stack.enter_context(workers) if missing else None
         if store:
             store.open_for_writing()
-            is_described = is_in(request.suite, store) and not (flags or is_tuned)
+            is_described = is_in(request.suite, store) and is_as_written
             describe(store, [] if is_described else request.grids, request.heading)
             credit(store, request.runs)
             stack.callback(publish, store, validation)  # after Ctrl-C too
@@ -110,7 +117,7 @@ def run(
     )
     folder = store.folder if store else None
     commands = [command(grid.described_from(Path()), folder) for grid in request.grids]
-    if suite and not (flags or is_tuned):
+    if suite and is_as_written:
         commands = [command({"suite": str(suite)}, folder)]
     return Results(markdown(document.with_command("To rebuild it:", commands)), ordered, store)
 
@@ -126,4 +133,5 @@ def tune(
 
     With `shared`, one configuration is chosen for each method and setting, on separate seeds.
     """
-    return run(methods, trials=trials, shared=shared, tuned=True, **options)
+    budget = _Default(DEFAULT_TRIALS) if trials is None else trials
+    return run(methods, trials=budget, shared=shared, **options)

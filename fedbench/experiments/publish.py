@@ -12,7 +12,6 @@ from ..reports.view import View
 from ..results.description import Description, Heading
 from ..results.record import Record
 from ..results.store import Store
-from ..results.table import to_csv
 from .grid import Grid
 from .runs import Run
 
@@ -54,7 +53,7 @@ def publish(store: Store, validation: bool = False) -> None:
         document = document.with_command(
             "To rebuild it, in this folder:", rebuilding(description.grids, Path())
         )
-        store.write("results.csv", to_csv(current))
+        store.write_table(current)
         store.write("leaderboard.md", markdown(document))
     hashes = defaultdict(set)
     for row in current:

@@ -27,6 +27,11 @@ class Cell:
     def marks(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(mark for row in self.rows for mark in row.marks))
 
+    @property
+    def models(self) -> set[str]:
+        """What its runs scored: `global`, `personal`, or both."""
+        return {row.scored_model for row in self.rows if row.scored_model}
+
     @cached_property
     def scores(self) -> dict[int, float]:
         """By seed. Missing values are left out, never taken as 0."""
@@ -112,13 +117,28 @@ def in_order(value: object) -> tuple[bool, tuple[str, str]]:
     return value != "none", natural(f"{value:.12f}" if isinstance(value, float) else str(value))
 
 
+def contested(board: Sequence[Column]) -> list[Column]:
+    """The settings that count towards a mean rank. To come first alone says nothing."""
+    return [column for column in board if len(column.ranks) > 1]
+
+
 def mean_ranks(board: Sequence[Column]) -> dict[str, list[float]]:
     """Each method's ranks, best first. One in fewer settings comes after the complete ones."""
     places = defaultdict(list)
-    for column in board:
+    for column in contested(board):
         for method, rank in column.ranks.items():
             places[method].append(rank)
     return dict(sorted(places.items(), key=lambda e: (-len(e[1]), fmean(e[1]), e[0])))
+
+
+def models_in(board: Sequence[Column]) -> set[str]:
+    return {model for column in board for cell in column.cells for model in cell.models}
+
+
+def marked_personal(board: Sequence[Column]) -> set[str]:
+    """The methods whose own models are scored, where others' global one is."""
+    cells = [cell for column in board for cell in column.cells if "personal" in cell.models]
+    return {cell.method for cell in cells} if "global" in models_in(board) else set()
 
 
 def _best_first(cell: Cell) -> tuple[int, bool, bool, float, str]:

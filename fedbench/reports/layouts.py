@@ -10,7 +10,7 @@ from ..specs.errors import match_name
 from ..specs.params import show
 from ..specs.text import counted
 from . import phrases
-from .board import Column, columns, in_order, mean_ranks
+from .board import Column, columns, contested, in_order, marked_personal, mean_ranks
 from .document import Document, Table, Text
 from .view import METRICS, View
 
@@ -37,7 +37,7 @@ def layout(rows: Sequence[Row], view: View, keys: Sequence[str] | None) -> Docum
         groups[", ".join(phrases.fact(key, column.facts[key]) for key in named)].append(column)
     tables = [_table(title, each, keys, view) for title, each in groups.items()]
     return Document(
-        title=view.title or "Leaderboard", tables=tables, paragraphs=[phrases.legend(view)]
+        title=view.title or "Leaderboard", tables=tables, paragraphs=[phrases.legend(board, view)]
     )
 
 
@@ -46,15 +46,13 @@ def _table(title: str, board: list[Column], keys: Sequence[str], view: View) -> 
     cells, places = {c.method: c for column in board for c in column.cells}, mean_ranks(board)
     methods = sorted([*places, *sorted(cells.keys() - places)], key=view.position)
     headers = [("Method",), *(tuple(_header(column, key) for key in keys) for column in board)]
-    rows = [row for column in board for cell in column.cells for row in cell.rows]
-    is_mixed = any(row.scored_model == "global" for row in rows)
-    personal = {row.method for row in rows if is_mixed and row.scored_model == "personal"}
+    personal = marked_personal(board)
     lines = [
         [phrases.name(cells[m], *["personal"] * (m in personal)), *(_entry(c, m) for c in board)]
         for m in methods
     ]
     notes = []
-    if (ranked := sum(bool(column.ranks) for column in board)) > 1:
+    if (ranked := len(contested(board))) > 1:
         headers.append(("Mean rank",))
         for method, line in zip(methods, lines, strict=True):
             ranks = places.get(method, [])

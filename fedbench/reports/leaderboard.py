@@ -4,13 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
-from typing import Any
 
 from ..results.record import Row
 from ..specs.params import show
 from ..specs.text import counted
 from . import phrases
-from .board import Cell, Column, columns, mean_ranks
+from .board import Cell, Column, columns, contested, marked_personal, mean_ranks, models_in
 from .document import Document, Table, Text, headed
 from .view import TUNED, View
 
@@ -27,39 +26,49 @@ EXPLAINED = {
 
 def leaderboard(rows: Iterable[Row], view: View, superseded: int = 0) -> Document:
     board = columns(rows, view)
-    tables = [_ranks(board, view)] if sum(bool(column.ranks) for column in board) > 1 else []
+    tables = _ranks(board, view)
     for column in board:
         tables += [_table(column, board), *_chosen(column, board)]
     shown = {header[-1] for table in tables for header in table.headers}
     explained = (f" {name}: {text}." for name, text in EXPLAINED.items() if name in shown)
-    paragraphs = [
-        f"{phrases.legend(view)} Brackets hold a difference's 95% interval.{''.join(explained)}"
-    ]
+    brackets = " Brackets hold a difference's 95% interval." * any(c.differences for c in board)
+    paragraphs = [phrases.legend(board, view) + brackets + "".join(explained)]
     if superseded:
         paragraphs.insert(0, f"Left out: {superseded} stored runs that newer code has superseded.")
     return Document(title=view.title or "Leaderboard", tables=tables, paragraphs=paragraphs)
 
 
-def _ranks(board: Sequence[Column], view: View) -> Table:
-    cells = {cell.method: cell for column in board for cell in column.cells}
-    total = sum(bool(column.ranks) for column in board)
-    lines = [
-        [phrases.name(cells[m]), phrases.number(fmean(r), ".2f"), Text(f"{len(r)} of {total}")]
-        for m, r in sorted(mean_ranks(board).items(), key=lambda entry: view.position(entry[0]))
-    ]
-    return Table(title="Mean rank", headers=headed("Method", "Mean rank", "Settings"), lines=lines)
+def _ranks(board: Sequence[Column], view: View) -> list[Table]:
+    """One table for each protocol, since each asks another question."""
+    protocols, tables = sorted({column.example.protocol for column in board}), []
+    for protocol in protocols:
+        own = contested([column for column in board if column.example.protocol == protocol])
+        cells = {cell.method: cell for column in own for cell in column.cells}
+        places = sorted(mean_ranks(own).items(), key=lambda entry: view.position(entry[0]))
+        lines = [
+            [
+                phrases.name(cells[method]),
+                phrases.number(fmean(ranks), ".2f"),
+                Text(f"{len(ranks)} of {len(own)}"),
+            ]
+            for method, ranks in places
+        ]
+        title = "Mean rank" + f", protocol {protocol}" * (len(protocols) > 1)
+        headers = headed("Method", "Mean rank", "Settings")
+        tables += [Table(title=title, headers=headers, lines=lines)] if len(own) > 1 else []
+    return tables
 
 
 def _table(column: Column, board: Sequence[Column]) -> Table:
-    models = {row.scored_model for cell in column.cells for row in cell.rows} - {None}
-    lines = [_line(column, cell, len(models) > 1) for cell in column.cells]
+    personal = marked_personal([column])
+    lines = [_line(column, cell, cell.method in personal) for cell in column.cells]
     notes = [phrases.UNRANKED] if column.hidden_classes else []
     for cell in column.cells:
         if gaps := phrases.gaps(cell, column):
             notes.append(f"{column.view.label(cell.method)}: {gaps}.")
     return Table(
         title=phrases.title(column, board),
-        lead=_summary(column, models),
+        lead=_summary(column),
         headers=headed(*lines[0]),
         lines=[list(line.values()) for line in lines],
         keys=2,
@@ -67,9 +76,8 @@ def _table(column: Column, board: Sequence[Column]) -> Table:
     )
 
 
-def _line(column: Column, cell: Cell, models_differ: bool) -> dict[str, Text]:
+def _line(column: Column, cell: Cell, is_personal: bool) -> dict[str, Text]:
     view, rank = column.view, column.ranks.get(cell.method)
-    is_personal = models_differ and any(row.scored_model == "personal" for row in cell.rows)
     line = {
         "#": phrases.number(rank, "g"),
         "Method": phrases.name(cell, *["personal"] * is_personal),
@@ -91,8 +99,8 @@ def _line(column: Column, cell: Cell, models_differ: bool) -> dict[str, Text]:
     return line
 
 
-def _summary(column: Column, models: set[Any]) -> str:
-    row, view = column.example, column.view
+def _summary(column: Column) -> str:
+    row, view, models = column.example, column.view, models_in([column])
     text = f"{view.quantity(row)} in % over {counted(len(column.seeds), 'seed')}"
     if len(models) > 1:
         text += ", of one global model unless marked personal"

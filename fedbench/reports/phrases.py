@@ -9,7 +9,7 @@ from ..specs.text import counted
 from .board import Cell, Column
 from .document import Text
 from .statistics import Difference
-from .view import RULES, View
+from .view import ORACLE, RULES, View
 
 MISSING = "-"
 GRID = ("dataset", "noise", "clients")
@@ -78,11 +78,18 @@ def title(column: Column, board: Sequence[Column]) -> str:
     return ", ".join(fact(key, column.facts[key]) for key in (*GRID, *telling(column, board)))
 
 
-def legend(view: View) -> str:
+def legend(board: Sequence[Column], view: View) -> str:
+    """Explains only what the tables can show."""
     nodes = "the observed validation labels" if view.validation else "test nodes"
-    return (
+    text = (
         f"Scores are the mean ± standard deviation over seeds, in %, on {nodes}, at "
-        f"{RULES[view.select]}. A star marks a difference from {view.label(view.baseline)} at "
-        "equal seeds with p < 0.05 after Holm's correction within the setting, from five seeds up. "
-        "Oracles use what no real federation has, and are not ranked."
+        f"{RULES[view.select]}."
     )
+    if any(column.differences for column in board):
+        text += (
+            f" A star marks a difference from {view.label(view.baseline)} at equal seeds with "
+            "p < 0.05 after Holm's correction within the setting, from five seeds up."
+        )
+    if any(ORACLE in cell.marks for column in board for cell in column.cells):
+        text += " Oracles use what no real federation has, and are not ranked."
+    return text

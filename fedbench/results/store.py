@@ -20,7 +20,7 @@ from ..specs.text import counted
 from .description import Description
 from .record import NewerFormat, Record, Row, check_format
 from .saved import Saved
-from .table import NAMES, csv_text, read_csv, to_csv
+from .table import NAMES, csv_text, read_with_notes, to_csv
 from .versions import Entry, sort_out
 
 logger = logging.getLogger("fedbench")
@@ -56,7 +56,8 @@ class Store:
                 logger.warning("%s is damaged, and is set aside (%s).", path, describe(error))
                 self._damaged.add(path)
         table = self.folder / "results.csv"
-        for row in read_csv(table) if table.is_file() else ():
+        rows, self._notes = read_with_notes(table) if table.is_file() else ([], {})
+        for row in rows:
             self.adopt(row)
 
     def adopt(self, row: Row) -> None:
@@ -137,12 +138,15 @@ class Store:
                     self._entries[record.row.key] = {
                         record.row.fingerprint: Entry(record.row, None)
                     }
-            self.write("results.csv", to_csv(self.rows()[0]))
+            self.write_table(self.rows()[0])
 
     def rows(self) -> tuple[list[Row], list[Row]]:
         """The current rows, and those that another version of their code has superseded."""
         current, superseded = sort_out(e for each in self._entries.values() for e in each.values())
         return [entry.row for entry in current], [entry.row for entry in superseded]
+
+    def write_table(self, rows: Iterable[Row]) -> None:
+        self.write("results.csv", to_csv(rows, self._notes))
 
     def write(self, name: str, text: str) -> None:
         with self.locked():

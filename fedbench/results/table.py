@@ -4,8 +4,10 @@ import csv
 import io
 import json
 import math
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import MISSING, fields
+from decimal import Decimal
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -17,10 +19,17 @@ from .record import Row, check_format
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 NAMES = [field.name for field in fields(Row)]
+Notes = dict[str, dict[str, object]]
+"""The columns that a user has added, by name and then by the row's key."""
 
 
-def to_csv(rows: Iterable[Row]) -> str:
-    return csv_text([NAMES, *([getattr(row, name) for name in NAMES] for row in rows)])
+def to_csv(rows: Iterable[Row], notes: Notes | None = None) -> str:
+    notes = notes or {}
+    lines = (
+        [getattr(row, name) for name in NAMES] + [each.get(row.key) for each in notes.values()]
+        for row in rows
+    )
+    return csv_text([[*NAMES, *notes], *lines])
 
 
 def csv_text(lines: Iterable[Iterable[object]]) -> str:
@@ -40,6 +49,10 @@ def _cell(value: object) -> object:
 
 
 def read_csv(path: Path) -> list[Row]:
+    return read_with_notes(path)[0]
+
+
+def read_with_notes(path: Path) -> tuple[list[Row], Notes]:
     """Also after a spreadsheet has saved the file again."""
     columns, _ = read_sheet(path, ["method", "format"])
     for found in set(columns["format"].cells.tolist()):
@@ -58,9 +71,18 @@ def read_csv(path: Path) -> list[Row]:
                 cells[row] = read(text.removeprefix("'"))
             except (ValueError, KeyError):
                 raise column.fault(row, f"cannot read {text[:40]!r}. Restore the cell.") from None
-    return [
-        Row(**dict(zip(values, line, strict=True))) for line in zip(*values.values(), strict=True)
-    ]
+    lines = zip(*values.values(), strict=True)
+    notes = {
+        column.name: dict(zip(values["key"], map(_note, column.cells.tolist()), strict=True))
+        for name, column in columns.items()
+        if name not in NAMES
+    }
+    return [Row(**dict(zip(values, line, strict=True))) for line in lines], notes
+
+
+def _note(text: str) -> object:
+    """A negative number must stay a number, and so must not be escaped as text."""
+    return Decimal(text) if re.fullmatch(r"-\d+(\.\d+)?", text) else text.removeprefix("'")
 
 
 def _reader(hint: Any) -> Callable[[str], object]:

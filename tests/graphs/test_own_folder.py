@@ -197,6 +197,15 @@ def test_names_that_may_be_slips_are_mentioned(tmp_path, caplog):
     assert "each of 'Al', 'al.' is taken as a client" in caplog.text
 
 
+def test_a_rare_name_beside_a_common_one_is_mentioned(tmp_path, caplog):
+    labels = ["fraud"] * 12 + ["honest"] * 12 + ["fruad", "unknown"]
+    wards = ["ward 11"] * 25 + ["ward 12"]
+    nodes = [["id", "label", "client"], *zip(range(26), labels, wards, strict=True)]
+    assert read(tmp_path, nodes, EDGES[:1]).classes == 4
+    assert "each of 'fruad' is taken as a class" in caplog.text
+    assert "as a client" not in caplog.text
+
+
 def test_no_features_and_true_labels_as_pandas_writes_them(tmp_path):
     nodes = "id,label,True Label\n1,2,\n2,10,2.0\n3,,10.0\n4,2,2.0"
     graph = read(tmp_path, nodes, EDGES[:1])

@@ -29,6 +29,26 @@ def paper(axis, values):
     ]
 
 
+def test_mean_ranks_keep_protocols_apart_and_skip_lone_methods(tmp_path):
+    rows = [row_of("a", noise="pair:0.4")]
+    for noise, (protocol, gain) in product(NOISE[:2], {"robust": -1, "personalized": 1}.items()):
+        setting = {"noise": noise, "protocol": protocol}
+        rows += shifted("fedavg", [0], **setting) + shifted("a", [gain], **setting)
+    text = fedbench.report(board_of(tmp_path, rows))
+    assert text.index("Mean rank, protocol personalized") < text.index("Mean rank, protocol robust")
+    assert [line for line in cells_of(text) if line[0] == "a"] == [
+        ["a", "1.00", "2 of 2"],
+        ["a", "2.00", "2 of 2"],
+    ]
+
+
+def test_the_legend_explains_only_what_is_shown(tmp_path):
+    alone = fedbench.report(board_of(tmp_path, BASE))
+    both = fedbench.report(board_of(tmp_path, BASE + shifted("top", [9], marks=["oracle"])))
+    assert ["Holm" in each and "Oracles" in each for each in (alone, both)] == [False, True]
+    assert "star" not in alone
+
+
 def test_grouped_columns_by_hand(tmp_path):
     noisy = {"noise": "pair:0.2"}
     rows = BASE + shifted("a", [2, 3, 2, 3, 2.5]) + shifted("b", [-1] * 2)

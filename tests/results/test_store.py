@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fedbench
 from fedbench import InputError
 from fedbench.results.record import Record
 from fedbench.results.store import Store
 from fedbench.results.table import read_csv, to_csv
-from helpers import AWKWARD, row_of
+from helpers import AWKWARD, SMALL, row_of, table
 
 
 def test_a_record_reads_back_but_a_failed_one_is_no_result(tmp_path):
@@ -75,6 +76,21 @@ def test_any_row_survives_csv(tmp_path_factory, name, score, seed):
     path.write_text(to_csv([row]), encoding="utf-8")
     assert read_csv(path) == [row]
     assert not any(cell[:1] in tuple("=+-@") for cell in list(csv.reader(path.open()))[1])
+
+
+def test_a_users_own_columns_outlast_the_next_run(tmp_path):
+    fedbench.run("fedavg,local", out=tmp_path, **SMALL)
+    path = tmp_path / "results.csv"
+    ends = [",My note,gain", ',"=odd, this",-0.50', ",,2"]
+    path.write_text("".join(map("{}{}\n".format, path.read_text().splitlines(), ends)))
+    for methods in ("gce", "sce"):
+        fedbench.run(methods, out=tmp_path, **SMALL)
+    assert {row["method"]: (row["My note"], row["gain"]) for row in table(tmp_path)} == {
+        "fedavg": ("'=odd, this", "-0.50"),
+        "gce": ("", ""),
+        "local": ("", "2"),
+        "sce": ("", ""),
+    }
 
 
 def test_results_csv_after_a_german_spreadsheet_saved_it(tmp_path):

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 from unicodedata import normalize
 
@@ -21,6 +22,8 @@ from ..splits import Role
 SPECIAL = ("label", "client", "split", "true_label")
 MOST_NODES, MOST_FEATURES, MOST_CLASSES = 50_000_000, 1_000_000, 1_000
 INDICATORS = 8192
+RARE = 2
+"""Nodes. A name that has no more, and looks like a common one, may be a slip."""
 ROLES = {
     **dict.fromkeys(("train", "training"), Role.TRAIN),
     **dict.fromkeys(("val", "valid", "validation", "validate", "dev"), Role.VAL),
@@ -52,7 +55,7 @@ def assemble(
         true_labels = _true_labels(source, filled["true_label"], class_names, labels)
     if "client" in filled:
         client_names, clients = _numbered(filled["client"])
-        _mention_doubtful(source, client_names, "client")
+        _mention_doubtful(source, client_names, clients, "client")
         for row in np.flatnonzero(clients < 0):
             raise filled["client"].fault(row, "the cell is empty. Give every node a client.")
     if "split" in filled:
@@ -107,17 +110,28 @@ def _classes(source: object, column: Column) -> tuple[list[str], Array]:
         )
     if labelled < len(labels):
         say(source, f"{len(labels) - labelled:,} of {len(labels):,} nodes have no label.")
-    _mention_doubtful(source, names, "class")
+    _mention_doubtful(source, names, labels, "class")
     return names, labels
 
 
-def _mention_doubtful(source: object, names: list[str], kind: str) -> None:
+def _mention_doubtful(source: object, names: list[str], numbers: Array, kind: str) -> None:
     """Names are text, so `NA` is one and `Cat` is not `cat.`, but that may be a slip."""
     folded = [normalize("NFKC", name).casefold().rstrip(".") for name in names]
     counts = Counter(folded)
-    odd = [repr(n) for n, f in zip(names, folded, strict=True) if f in MISSING or counts[f] > 1]
+    sizes = np.bincount(numbers[numbers >= 0]).tolist()
+    common = {f for f, size in zip(folded, sizes, strict=True) if size > 5 * RARE}
+    odd = [
+        repr(name)
+        for name, f, size in zip(names, folded, sizes, strict=True)
+        if f in MISSING or counts[f] > 1 or (size <= RARE and _is_misspelt(f, common))
+    ]
     if odd:
         say(source, f"each of {listed(odd)} is taken as a {kind} of its own.")
+
+
+def _is_misspelt(name: str, common: set[str]) -> bool:
+    """Names with digits, such as `ward 11` and `ward 12`, are alike on purpose."""
+    return not any(map(str.isdigit, name)) and bool(get_close_matches(name, common, 1, 0.8))
 
 
 def _true_labels(source: object, column: Column, class_names: list[str], labels: Array) -> Array:

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 
 import matplotlib
@@ -41,21 +41,21 @@ def draw(
         overview.traffic(board, view),
         histories.from_records(board, view, record, logged),
     )
-    pictures, names = [], set[str]()
+    pictures, stems = [], set[str]()
     for drawing, files in rendered(drawings, ["png", "pdf"] if folder else ["png"]):
         pictures.append(Picture(drawing.title, files["png"]))
-        stem = name = (
-            re.sub(r"[^\w.]+", "-", drawing.name.lower())
-            .strip("-.")
-            .encode()[:150]
-            .decode(errors="ignore")
-        )
-        while name in names:
-            name = f"{stem}-{len(names)}" if name == stem else f"{name}x"
-        names.add(name)
-        for suffix, content in files.items() if folder else ():
-            write_output(Path(folder or "") / f"{name}.{suffix}", content)
+        if folder:
+            stems.add(stem := _file_stem(drawing.name, stems))
+            for suffix, content in files.items():
+                write_output(folder / f"{stem}.{suffix}", content)
     return pictures
+
+
+def _file_stem(name: str, taken: set[str]) -> str:
+    safe = re.sub(r"[^\w.]+", "-", name.lower()).strip("-.")
+    short = safe.encode()[:150].decode(errors="ignore")
+    numbered = (f"{short}-{number}" for number in count(2))
+    return next(stem for stem in chain([short], numbered) if stem not in taken)
 
 
 def rendered(

@@ -8,13 +8,13 @@ from matplotlib.ticker import MaxNLocator
 
 from ...specs.text import counted
 from .. import phrases
-from ..board import Column, mean_ranks
+from ..board import Column, contested, mean_ranks
 from ..view import RULES, View
 from .style import BASELINE, COLOURS, FAINT, Drawing, canvas
 
 
 def ranks(board: Sequence[Column], view: View) -> Iterator[Drawing]:
-    places, total = mean_ranks(board), sum(bool(column.ranks) for column in board)
+    places, total = mean_ranks(board), len(contested(board))
     if len(places) < 2:
         return
     cells = {cell.method: cell for column in board for cell in column.cells}
