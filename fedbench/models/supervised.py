@@ -57,7 +57,6 @@ class Field:
         self.x = graph.x if isinstance(graph.x, Tensor) else _only_rows(graph.x, nodes)
         log_p = torch.zeros(len(y), classes, dtype=graph.x.dtype, requires_grad=True)
         (self.for_log_p,) = torch.autograd.grad(nll_loss(log_p, y), log_p)
-        self.for_logits = log_p.new_zeros(graph.size, classes)
 
     def differentiate(self, parameters: list[Tensor], rate: float) -> Tensor:
         with torch.no_grad():
@@ -65,7 +64,7 @@ class Field:
             logits, _, _, *inputs = forward(first, self.hops, rate, parameters)
             log_p = logits.index_select(0, self.nodes).log_softmax(dim=1)
             rows = torch._log_softmax_backward_data(self.for_log_p, log_p, 1, log_p.dtype)
-            gradient = self.for_logits.index_copy_(0, self.nodes, rows)
+            gradient = torch.zeros_like(logits).index_add_(0, self.nodes, rows)
             found = backward(gradient, [self.x, *inputs], self.hops, rate, parameters[2::2])
             for parameter, gradient in zip(parameters, found, strict=True):
                 parameter.grad = gradient if parameter.grad is None else parameter.grad + gradient

@@ -28,7 +28,7 @@ class BareFedAvg:
             for _ in range(3):
                 logits, _, _, x = forward(field.x @ parameters[0], field.hops, 0.5, parameters)
                 rows = logits.index_select(0, field.nodes).softmax(dim=1).sub_(targets)
-                gradient = field.for_logits.index_copy_(0, field.nodes, rows.div_(len(rows)))
+                gradient = torch.zeros_like(logits).index_add_(0, field.nodes, rows.div_(len(rows)))
                 found = backward(gradient, [field.x, x], field.hops, 0.5, parameters[2:3])
                 for parameter, each in zip(parameters, found, strict=True):
                     parameter.grad = each

@@ -40,8 +40,9 @@ def test_it_gives_autograds_weights_and_loss(shortcuts, graph, backbone):
     assert direct.logged("loss") == general.logged("loss")
 
 
-def other_labels(client):
-    client.labels = replace(client.labels, nodes=client.labels.nodes[::2], y=client.labels.y[::2])
+def resampled_labels(client):
+    labels, twice_each = client.labels, torch.arange(len(client.labels)) // 2
+    client.labels = replace(labels, nodes=labels.nodes[twice_each], y=labels.y[twice_each])
 
 
 def soft_labels(client):
@@ -61,16 +62,11 @@ def a_layer_outside_the_optimizer(client):
 
 
 CHANGES = {
-    **{
-        change.__name__: change
-        for change in (
-            other_labels,
-            soft_labels,
-            other_graph,
-            own_loss,
-            a_layer_outside_the_optimizer,
-        )
-    },
+    "resampled labels": resampled_labels,
+    "soft labels": soft_labels,
+    "another graph": other_graph,
+    "its own loss": own_loss,
+    "a layer outside the optimiser": a_layer_outside_the_optimizer,
     "edited labels": lambda client: client.labels.y.copy_(client.labels.y.flip(0)),
     "edited nodes": lambda client: client.labels.nodes.copy_(torch.arange(len(client.labels))),
     "edited features": lambda client: client.graph.x.values[::2].zero_(),
