@@ -160,6 +160,8 @@ class FedCorr(Method):
         "guard=true, which is not from the paper, asks for a gap of 20% between the groups.",
         "Under equal noise, stage 2 can be left with two clients that lack most classes, and "
         "their model then relabels the rest. That happens on Photo, and not with clean=1.",
+        "On Computers and on noisy PubMed, it relabels in stage 1 by a model that has yet to learn "
+        "the classes, and collapses. confidence=1 stops all relabelling, and prevents that.",
         "On clean PubMed it flags eight of ten clients and overwrites good labels, which costs "
         "well over 10 points. guard=true prevents that.",
     )

@@ -157,7 +157,7 @@ class FedNed(Method):
         "Clients with different classes differ in entropy even on clean labels, and marks are "
         "never lifted, so within some rounds of the warm-up all clients are marked. Training on "
         "pseudo-labels alone then collapses to one class, with steps=0 too. Only an early round "
-        "scores well, and on a graph that is slow to learn, such as Photo, none does.",
+        "scores well, and on a graph that is slow to learn, such as Photo or Computers, none does.",
     )
     client = NedClient
     server = NedServer

@@ -155,6 +155,8 @@ class Hyperion(Method):
         "The authors' view drops 60% of edges and features without rescaling, and the only "
         "supervised term is on that view. With few labels this underfits: on clean Cora it stays "
         "over 10 points below FedAvg, and drop=0.2 closes more than half of that.",
+        "L_far drives all embeddings far from the prototypes, which drowns small features. On "
+        "noisy PubMed it then predicts one class; with far=0 it learns.",
     )
     client = HyperionClient
     server = HyperionServer

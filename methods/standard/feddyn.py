@@ -53,8 +53,8 @@ class FedDyn(Method):
         "alpha by size, which has the same fixed point.",
         "It uses the protocol's optimiser, without gradient clipping. The method presumes nearly "
         "exact local solutions, which a few Adam steps are not.",
-        "At the authors' strength the server's term is nearly undamped momentum. On Photo the "
-        "model then oscillates and collapses; with strength=1 it does not.",
+        "At the authors' strength the server's term is nearly undamped momentum. On Photo and "
+        "Computers the model then oscillates and collapses; with strength=1 it does not.",
     )
     client = DynClient
     server = DynServer
