@@ -9,6 +9,7 @@ markdown_extensions: [pymdownx.superfences]
 hooks: [docs/reference.py]
 exclude_docs: |
   reference.py
+  tables.py
   __pycache__
 validation:
   anchors: warn

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .shipping import pack
 
-ENGINE = 2
+ENGINE = 3
 """Raised whenever a change to the engine moves results."""
 
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
