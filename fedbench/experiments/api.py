@@ -100,7 +100,7 @@ def run(
         execute = stack.enter_context(workers) if missing else None
         if store:
             store.open_for_writing()
-            is_described = is_in(request.suite, store) and is_as_written
+            is_described = is_in(request.suite, store) and request.is_part_of_its_suite()
             describe(store, [] if is_described else request.grids, request.heading)
             credit(store, request.runs)
             stack.callback(publish, store, validation)  # after Ctrl-C too

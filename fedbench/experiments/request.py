@@ -49,6 +49,18 @@ class Request:
             runs = [run for run in runs if run.key in own]
         return cls(grids, runs, heading, path)
 
+    def is_part_of_its_suite(self) -> bool:
+        """Whether the flags ask for no run that the suite, as it is written, lacks."""
+        try:
+            written = Suite.read(self.suite, {}).grids if self.suite else []
+        except InputError:  # it needs the flags
+            return False
+        return _places(self.grids) <= _places(written)
+
+
+def _places(grids: list[Grid]) -> set[tuple[object, ...]]:
+    return {run.place for grid in grids for run in grid.runs()}
+
 
 def _parse_shard(shard: str | None) -> tuple[int, int]:
     found = re.fullmatch(

@@ -1,5 +1,6 @@
 """suite.toml and methods.toml: what was run in a folder, and how to present it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,9 @@ from ..specs.text import read_text, read_toml
 from .record import FORMAT, check_format
 
 BOARD_KEYS = ("format", "title", "tolerance", "tolerances", "labels", "order", "grid")
+STRING_OR_COMMENT = re.compile(
+    r'''(?s)"""(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|(#[^\r\n]*)'''
+)
 
 
 @dataclass(frozen=True)
@@ -80,9 +84,11 @@ class Description:
             return None
         text = read_text(self.path) if self._suite else ""
         if not changes and "[[grid]]" in text and self._suite.keys() <= set(BOARD_KEYS):
-            return text.rstrip() + "\n" + _tables(new)  # keeps the author's comments
+            return text.rstrip() + "\n" + _tables(new)  # keeps the author's layout
         kept = {key: self._suite[key] for key in BOARD_KEYS[:-1] if key in self._suite}
-        return tomli_w.dumps({"format": FORMAT} | kept | changes) + _tables([*self.grids, *new])
+        head = tomli_w.dumps({"format": FORMAT} | kept | changes)
+        comments = "".join(f"{each}\n" for each in STRING_OR_COMMENT.findall(text) if each)
+        return comments + head + _tables([*self.grids, *new])
 
     def methods_with(self, methods: Mapping[str, Any]) -> str:
         return tomli_w.dumps(dict(sorted({**self.methods, **methods}.items())))

@@ -68,6 +68,16 @@ def test_a_suite_that_is_run_in_its_own_folder_keeps_its_text(suite, in_process)
     assert suite.read_text() == before
     invoke(f"run --methods fedavg --datasets {SMALL_GRAPH} --rounds 1 --seeds 1 --out paper")
     assert "10 of 10 runs are already" in invoke("run --suite paper --out paper").stderr
+    assert "# with files beside the suite\n" in suite.read_text()
+
+
+def test_a_part_of_a_suite_adds_no_grid_to_its_own_folder(suite, in_process):
+    text = f'methods = "fedavg"\ndatasets = "{SMALL_GRAPH}"\nrounds = 1\nseeds = 2\n'
+    suite.write_text(text)
+    assert invoke("run --suite paper --seeds 1 --out paper").exit_code == 0
+    assert suite.read_text() == text
+    assert invoke("run --suite paper --seeds 3 --out paper").exit_code == 0
+    assert "3 of 3 runs are already" in invoke("run --suite paper --out paper").stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
