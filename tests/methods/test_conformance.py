@@ -26,13 +26,13 @@ def test_every_value_worth_searching_is_allowed_and_the_default_is_among_them(na
 
 
 class SquareTensors(TorchDispatchMode):
-    """Notes the largest side of any square that fits in a tensor."""
+    """Notes the largest side of any square that fits in a dense tensor."""
 
     side = 0
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         result = function(*args, **(kwargs or {}))
-        if isinstance(result, torch.Tensor) and result.ndim > 1:
+        if isinstance(result, torch.Tensor) and result.ndim > 1 and result.layout == torch.strided:
             self.side = max(self.side, sorted(result.shape)[-2])
         return result
 
