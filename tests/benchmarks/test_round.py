@@ -7,30 +7,13 @@ from timeit import timeit
 import pytest
 
 from bare_loop import BareFedAvg
-from fedbench.federation.holdings import hand_out, held_nodes
-from fedbench.federation.scoring import Scorer
-from fedbench.federation.simulation import Federation, one_thread
+from fedbench.federation.simulation import one_thread
 from fedbench.testing.federations import small_job
 from helpers import real_graph
+from our_loop import federation_of, our_round
 from plain_pyg import PlainFedAvg, PlainGCN
 
 ROUNDS = {"cora": 100, "pubmed": 50, "cs": 20, "physics": 14, "photo": 40, "tolokers": 30}
-
-
-def federation_of(job):
-    backbone, training = job.backbone.plugin, job.settings.training
-    return Federation(job.method.plugin, hand_out(job.scenario, set()), backbone, training, 0)
-
-
-def our_round(job):
-    scenario, federation = job.scenario, federation_of(job)
-    scorer = Scorer(scenario, held_nodes(scenario, set()), job.settings.metric)
-
-    def one_round():
-        federation.run_round()
-        scorer.add(federation.predict(federation.scored_weights()))
-
-    return one_round
 
 
 def plain_round(job):

@@ -1,0 +1,21 @@
+"""The engine's rounds, one at a time, so that they can take turns with something else."""
+
+from fedbench.federation.holdings import hand_out, held_nodes
+from fedbench.federation.scoring import Scorer
+from fedbench.federation.simulation import Federation
+
+
+def federation_of(job):
+    backbone, training = job.backbone.plugin, job.settings.training
+    return Federation(job.method.plugin, hand_out(job.scenario, set()), backbone, training, 0)
+
+
+def our_round(job):
+    scenario, federation = job.scenario, federation_of(job)
+    scorer = Scorer(scenario, held_nodes(scenario, set()), job.settings.metric)
+
+    def one_round():
+        federation.run_round()
+        scorer.add(federation.predict(federation.scored_weights()))
+
+    return one_round
