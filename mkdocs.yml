@@ -44,6 +44,7 @@ nav:
       - protocol.md
       - methods.md
       - ripple.md
+      - reproduction.md
       - data.md
       - own-graph.md
       - reports.md
@@ -56,3 +57,4 @@ nav:
   - About:
       - performance.md
       - limits.md
+      - published/README.md

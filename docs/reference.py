@@ -17,6 +17,7 @@ from fedbench.specs import registry
 from fedbench.specs.plugin import Kind
 
 ROOT = Path(__file__).parents[1]
+BESIDE_DOCS = r"LICENSE|C[A-Z]+\.\w+|leaderboards/[^)]+"
 
 
 def on_config(config: MkDocsConfig) -> None:
@@ -27,7 +28,7 @@ def on_config(config: MkDocsConfig) -> None:
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
     readme = (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
-    home = re.sub(r"\[([^]]+)]\((LICENSE|C[A-Z]+\.\w+)\)", r"\1", readme)  # files beside docs/
+    home = re.sub(rf"\[([^]]+)]\(({BESIDE_DOCS})\)", r"\1", readme)
     for path, text in [("index.md", home), *reference()]:
         files.append(File.generated(config, path, content=text))
 

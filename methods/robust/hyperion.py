@@ -154,7 +154,7 @@ class Hyperion(Method):
         "float64. It amplifies rounding, so a run can differ by points between processors.",
         "The authors' view drops 60% of edges and features without rescaling, and the only "
         "supervised term is on that view. With few labels this underfits: on clean Cora it stays "
-        "over 10 points below FedAvg, and drop=0.2 closes more than half of that.",
+        "about 10 points below FedAvg, and drop=0.2 closes more than half of that.",
         "L_far drives all embeddings far from the prototypes, which drowns small features. On "
         "noisy PubMed it then predicts one class; with far=0 it learns.",
     )

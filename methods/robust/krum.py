@@ -49,7 +49,7 @@ class Krum(Method):
         "f is capped so that K >= 2f + 3. With fewer than three participants it is FedAvg.",
         "Uploads that are not finite are dropped first, and do not count as flagged.",
         "It keeps leaving out the same unusual clients, and loses the classes that they hold. On "
-        "clean Cora that costs over 10 points.",
+        "clean Cora that costs about 7 points.",
     )
     server = KrumServer
 

@@ -130,6 +130,8 @@ class RTGNN(Method):
         "code means to do both.",
         "At least one label counts as clean, so that a client's only one is not always damped.",
         "The peers' probabilities are averaged to predict; the authors average their accuracies.",
+        "It doubts some labels even if all are right. On clean Cora it then all but loses one of "
+        "the rare classes.",
     )
     client = RTClient
 

@@ -1,6 +1,7 @@
 """Runs every command and code example of the manual and of --help, at a small size."""
 
 import importlib
+import os
 import re
 import runpy
 import shlex
@@ -14,8 +15,10 @@ from types import SimpleNamespace
 import pytest
 
 from fedbench.cli import app
+from fedbench.experiments.executors.pool import Pool
 from fedbench.experiments.grid import Grid
 from fedbench.graphs.dataset import load
+from fedbench.results.record import Record
 from fedbench.specs import registry
 from fedbench_datasets.synthetic import Synthetic
 from helpers import invoke
@@ -30,12 +33,12 @@ SETTING_UP = ("make ", "dask ", "pip install .", "git clone ", "cd ")
 
 @pytest.fixture
 def small(here, in_process, monkeypatch):
-    """Every grid trains two rounds of its first seed, and a real graph is a small generated one."""
+    """A grid trains two rounds of one seed on two graphs, and a real graph is a generated one."""
     parse, stand_in = Grid.parse, Synthetic(nodes=400, features=32, classes=3, density=0.15)
 
     def shrunk(**options):
         grid = parse(**options | {"rounds": 2})
-        return replace(grid, seeds=grid.seeds[:1])
+        return replace(grid, seeds=grid.seeds[:1], setups=grid.setups[:2])
 
     def loaded(dataset, sources):
         return load(stand_in if dataset.files() else dataset, sources)
@@ -56,6 +59,16 @@ def small(here, in_process, monkeypatch):
             )
     yield
     registry.installed.cache_clear()
+
+
+def leave_out_the_work(monkeypatch):
+    """For the papers' grids, which are many hundreds of runs and figures even at a small size."""
+
+    def score(pool, jobs):
+        return (Record(row=replace(job.row, status="ok", score=50.0)) for job in jobs)
+
+    monkeypatch.setattr(Pool, "__call__", score)
+    monkeypatch.setattr("fedbench.reports.figures.draw", lambda *_: [])
 
 
 def files():
@@ -86,13 +99,18 @@ def run_line(line):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_examples_run_in_order(page, small):
+def test_a_pages_examples_run_in_order(page, small, monkeypatch):
+    if page.name == "reproduction.md":
+        leave_out_the_work(monkeypatch)
     for language, title, text, commands in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
             Path(title or "example.py").write_text(text, encoding="utf-8")
             runpy.run_path(title or "example.py")
         for line in textwrap.dedent(commands).replace("\\\n", " ").splitlines():
-            run_line(line)
+            if assignment := re.fullmatch(r"([A-Z]+)=(\S+)", line):
+                monkeypatch.setenv(*assignment.groups())
+            elif not line.startswith("#"):
+                run_line(os.path.expandvars(line))
 
 
 def test_every_command_has_an_example_that_runs(small):

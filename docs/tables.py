@@ -1,0 +1,175 @@
+"""Rewrites the manual's tables of results from the boards: `python docs/tables.py`.
+
+A page asks for one with `<!-- table: NAME ARGUMENTS -->`, and it ends at `<!-- end -->`.
+"""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+
+from scipy.stats import kendalltau
+from tabulate import tabulate
+
+from fedbench.experiments.suites import Suite
+from fedbench.reports import phrases
+from fedbench.reports.board import Cell, Column, columns, contested, mean_ranks
+from fedbench.reports.statistics import paired, ranks
+from fedbench.reports.view import METRICS, View
+from fedbench.results.record import Row
+from fedbench.results.table import read_csv
+
+ROOT = Path(__file__).parents[1]
+BOARDS = ROOT / "leaderboards"
+PAGES = [ROOT / "README.md", ROOT / "docs/reproduction.md", BOARDS / "README.md"]
+BLOCK = re.compile(r"(?s)(<!-- table: ([^\n]+) -->\n).*?(<!-- end -->)")
+
+Lines = Iterator[dict[str, str]]
+
+
+@cache
+def rows_of(board: str) -> list[Row]:
+    path = BOARDS / board / "results.csv"
+    return read_csv(path) if path.exists() else []
+
+
+@cache
+def published(paper: str) -> dict[tuple[str, str, int], dict[str, float]]:
+    """By graph, noise and clients. AURA's tables state no client count, and stand beside 10."""
+    scores: dict[tuple[str, str, int], dict[str, float]] = {}
+    with (ROOT / f"docs/published/{paper}.csv").open(encoding="utf-8") as file:
+        for line in csv.DictReader(file):
+            setting = line["dataset"], line["noise"], int(line["clients"] or 10)
+            scores.setdefault(setting, {})[line["method"]] = float(line["score"])
+    return scores
+
+
+def compared(paper: str, boards: Sequence[str]) -> Iterator[tuple[Column, dict[str, float]]]:
+    """Our settings that the paper has too, with the paper's methods only, and its scores."""
+    for column in columns([row for board in boards for row in rows_of(board)], View()):
+        row = column.example
+        if theirs := published(paper).get((row.dataset, row.noise, row.clients)):
+            yield replace(column, cells=[c for c in column.cells if c.method in theirs]), theirs
+
+
+def place(column: Column) -> str:
+    row = column.example
+    detail = f"{row.clients} clients" if row.protocol == "personalized" else f"`{row.noise}`"
+    return f"{row.dataset}, {detail}"
+
+
+def cells_of(column: Column) -> dict[str, Cell]:
+    return {cell.method: cell for cell in column.cells}
+
+
+def gain(cell: Cell, over: Cell) -> str:
+    return phrases.difference(paired(cell.scores, over.scores)).text
+
+
+def index(*boards: str) -> Lines:
+    for board in boards:
+        suite = Suite.read(BOARDS / board, {})
+        planned = len({run.place for grid in suite.grids for run in grid.runs()})
+        stored = sum(row.status != "failed" for row in rows_of(board))
+        yield {
+            "Board": f"[`{board}`]({board}/{'leaderboard.md' if stored else 'suite.toml'})",
+            "Subject": str(suite.heading.title),
+            "Runs stored": f"{stored:,} of {planned:,}",
+        }
+
+
+def headline(board: str, best: str, *also: str) -> Lines:
+    """The `best` so many methods by mean rank, and `also` these."""
+    settings = contested(columns(rows_of(board), View()))
+    for position, (method, places) in enumerate(mean_ranks(settings).items(), 1):
+        if position <= int(best) or method in also:
+            yield {
+                "#": str(position),
+                "Method": str(phrases.name(cells_of(settings[0])[method])),
+                "Mean rank": f"{fmean(places):.1f}",
+            } | {place(column): str(phrases.score(column.cell(method))) for column in settings}
+
+
+def scores(paper: str, *boards: str) -> Lines:
+    settings = list(compared(paper, boards))
+    for method in settings[0][1]:
+        yield {"Method": f"`{method}`"} | {
+            place(column): f"{phrases.score(column.cell(method))} ({theirs[method]:.1f})"
+            for column, theirs in settings
+        }
+
+
+def lead(method: str, metric: str, *boards: str) -> Lines:
+    """Over the other methods of the paper that has the method's name."""
+    for column, theirs in compared(method, boards):
+        (column,) = columns([r for c in column.cells for r in c.rows], View(metric=metric))
+        cells = cells_of(column)
+        own, best = cells.pop(method), max(cells.values(), key=lambda cell: cell.mean or 0)
+        claimed = theirs[method] - max(score for name, score in theirs.items() if name != method)
+        is_published = metric == column.example.metric
+        yield {
+            "Setting": place(column),
+            **({"Published lead": f"{claimed:+.1f}"} if is_published else {}),
+            f"Here, {METRICS[metric]}": str(phrases.score(own)),
+            "Rank": f"{column.ranks[method]:g} of {len(column.ranks)}" if column.ranks else "-",
+            "vs `fedavg`": gain(own, cells["fedavg"]),
+            "vs the best other": f"{gain(own, best)}, `{best.method}`",
+        }
+
+
+def variants(method: str, board: str) -> Lines:
+    settings = {place(column): cells_of(column) for column in columns(rows_of(board), View())}
+    for item in sorted({row.method for row in rows_of(board)}):
+        yield {"Item": f"`{item}`"} | {
+            name: str(phrases.score(cells[item]))
+            + ("" if item == method else f", {gain(cells[item], cells[method])}")
+            for name, cells in settings.items()
+        }
+
+
+def selection(*boards: str) -> Lines:
+    rows = [row for board in boards for row in rows_of(board)]
+    for rule, name in {"clean_val": "clean validation", "last": "last round"}.items():
+        by_rule = columns(rows, View()), columns(rows, View(select=rule))
+        for usual, other in zip(*by_rule, strict=True):
+            methods = sorted(usual.ranks.keys() & other.ranks.keys())
+            before, after = (ranks({m: -each.ranks[m] for m in methods}) for each in (usual, other))
+            if before != after:
+                mover = max(methods, key=lambda method: abs(after[method] - before[method]))
+                tau = kendalltau(list(before.values()), list(after.values())).statistic
+                yield {
+                    "Rule": name,
+                    "Setting": place(usual),
+                    "Kendall's tau": f"{tau:.2f}",
+                    "Largest move": f"`{mover}`, from rank {before[mover]:g} to {after[mover]:g}",
+                    "`fedavg`": " to ".join(
+                        f"{cells_of(each)['fedavg'].mean:.1f}" for each in (usual, other)
+                    ),
+                }
+
+
+TABLES: dict[str, Callable[..., Lines]] = {
+    "headline": headline,
+    "index": index,
+    "lead": lead,
+    "scores": scores,
+    "selection": selection,
+    "variants": variants,
+}
+
+
+def rewritten(page: Path) -> str:
+    def block(found: re.Match[str]) -> str:
+        name, *arguments = found[2].split()
+        table = tabulate(list(TABLES[name](*arguments)), "keys", "github", disable_numparse=True)
+        return f"{found[1]}\n{table}\n\n{found[3]}"
+
+    return BLOCK.sub(block, page.read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(rewritten(page), encoding="utf-8")
