@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -29,8 +30,18 @@ def in_engine(module: str) -> bool:
 
 
 def is_library(path: Path) -> bool:
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return is_installed or path.resolve().is_relative_to(STANDARD_LIBRARY)
+    return (
+        not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+        or path.resolve().is_relative_to(STANDARD_LIBRARY)
+        or any(each.name in _installed_in(each.parent) for each in (path, *path.parents))
+    )
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """What `pip install --target` put there. A user's own files may lie beside it."""
+    records = (file.read_text(encoding="utf-8") for file in folder.glob("*.dist-info/RECORD"))
+    return {re.split("[/,]", line)[0] for record in records for line in record.splitlines()}
 
 
 def code_digest(cls: type) -> str:
