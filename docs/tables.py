@@ -24,7 +24,12 @@ from fedbench.results.table import read_csv
 
 ROOT = Path(__file__).parents[1]
 BOARDS = ROOT / "leaderboards"
-PAGES = [ROOT / "README.md", ROOT / "docs/reproduction.md", BOARDS / "README.md"]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "docs/reproduction.md",
+    ROOT / "docs/ripple.md",
+    BOARDS / "README.md",
+]
 BLOCK = re.compile(r"(?s)(<!-- table: ([^\n]+) -->\n).*?(<!-- end -->)")
 
 Lines = Iterator[dict[str, str]]
@@ -81,16 +86,31 @@ def index(*boards: str) -> Lines:
         }
 
 
-def headline(board: str, best: str, *also: str) -> Lines:
-    """The `best` so many methods by mean rank, and `also` these."""
-    settings = contested(columns(rows_of(board), View()))
+def leaders(
+    settings: Sequence[Column], best: int, also: Sequence[str]
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """The `best` so many methods by mean rank and `also` these, each with its line's start."""
     for position, (method, places) in enumerate(mean_ranks(settings).items(), 1):
-        if position <= int(best) or method in also:
-            yield {
-                "#": str(position),
-                "Method": str(phrases.name(cells_of(settings[0])[method])),
-                "Mean rank": f"{fmean(places):.1f}",
-            } | {place(column): str(phrases.score(column.cell(method))) for column in settings}
+        if position <= best or method in also:
+            name = str(phrases.name(cells_of(settings[0])[method]))
+            yield method, {"#": str(position), "Method": name, "Mean rank": f"{fmean(places):.1f}"}
+
+
+def headline(board: str, best: str, *also: str) -> Lines:
+    settings = contested(columns(rows_of(board), View()))
+    for method, line in leaders(settings, int(best), also):
+        yield line | {place(column): str(phrases.score(column.cell(method))) for column in settings}
+
+
+def standings(board: str, best: str, *also: str) -> Lines:
+    """As `headline`, with a mean rank for each graph in place of the scores."""
+    settings = contested(columns(rows_of(board), View()))
+    by_graph = {
+        graph: mean_ranks([column for column in settings if column.example.dataset == graph])
+        for graph in sorted({column.example.dataset for column in settings})
+    }
+    for method, line in leaders(settings, int(best), also):
+        yield line | {graph: f"{fmean(each[method]):.1f}" for graph, each in by_graph.items()}
 
 
 def scores(paper: str, *boards: str) -> Lines:
@@ -157,6 +177,7 @@ TABLES: dict[str, Callable[..., Lines]] = {
     "lead": lead,
     "scores": scores,
     "selection": selection,
+    "standings": standings,
     "variants": variants,
 }
 
