@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from statistics import fmean
 
@@ -31,6 +32,7 @@ PAGES = [
     BOARDS / "README.md",
 ]
 BLOCK = re.compile(r"(?s)(<!-- table: ([^\n]+) -->\n).*?(<!-- end -->)")
+USUAL_CLIENTS = 10
 
 Lines = Iterator[dict[str, str]]
 
@@ -47,7 +49,7 @@ def published(paper: str) -> dict[tuple[str, str, int], dict[str, float]]:
     scores: dict[tuple[str, str, int], dict[str, float]] = {}
     with (ROOT / f"docs/published/{paper}.csv").open(encoding="utf-8") as file:
         for line in csv.DictReader(file):
-            setting = line["dataset"], line["noise"], int(line["clients"] or 10)
+            setting = line["dataset"], line["noise"], int(line["clients"] or USUAL_CLIENTS)
             scores.setdefault(setting, {})[line["method"]] = float(line["score"])
     return scores
 
@@ -62,12 +64,19 @@ def compared(paper: str, boards: Sequence[str]) -> Iterator[tuple[Column, dict[s
 
 def place(column: Column) -> str:
     row = column.example
-    detail = f"{row.clients} clients" if row.protocol == "personalized" else f"`{row.noise}`"
-    return f"{row.dataset}, {detail}"
+    if row.protocol == "personalized":
+        return f"{row.dataset}, {row.clients} clients"
+    clients = "" if row.clients == USUAL_CLIENTS else f", {row.clients} clients"
+    return f"{row.dataset}, `{row.noise}`{clients}"
 
 
 def cells_of(column: Column) -> dict[str, Cell]:
     return {cell.method: cell for cell in column.cells}
+
+
+def mean(cell: Cell | None, field: str = "score", digits: int = 1) -> str:
+    value = cell.mean_of(attrgetter(field)) if cell else None
+    return "" if value is None else f"{value:.{digits}f}"
 
 
 def gain(cell: Cell, over: Cell) -> str:
@@ -171,13 +180,55 @@ def selection(*boards: str) -> Lines:
                 }
 
 
+def gains(method: str, board: str, graphs: str, *rivals: str) -> Lines:
+    settings = columns(rows_of(board), View())
+    for graph in graphs.split(","):
+        for column in (each for each in settings if each.example.dataset == graph):
+            cells = cells_of(column)
+            yield {
+                "Setting": place(column),
+                **{f"`{name}`": mean(cells.get(name)) for name in ("fedavg", *rivals, method)},
+                "vs `fedavg`": gain(cells[method], cells["fedavg"]),
+                "Last": mean(cells[method], "score_last"),
+            }
+
+
+def ablation(method: str, board: str, *also: str) -> Lines:
+    """The selected and the last round, in the settings where a variant of the method ran."""
+    rows = rows_of(board)
+    items = sorted({row.method for row in rows if row.method.startswith(f"{method}:")})
+    settings = [column for column in columns(rows, View()) if cells_of(column).keys() & items]
+    for item in (method, *items, *also):
+        yield {"Item": f"`{item}`"} | {
+            place(column): f"{mean(cell)} ({mean(cell, 'score_last')})"
+            for column in settings
+            if (cell := column.cell(item))
+        }
+
+
+def suspects(method: str, board: str, *noises: str) -> Lines:
+    rows = [r for r in rows_of(board) if r.method == method and r.clients == USUAL_CLIENTS]
+    cells = {(c.example.dataset, c.example.noise): c.cells[0] for c in columns(rows, View())}
+    for graph in sorted({graph for graph, _ in cells}):
+        yield {"Graph": graph} | {
+            f"`{noise}`": " / ".join(
+                mean(cell, f"node_flag_{kind}", digits=0) or "-" for kind in ("precision", "recall")
+            )
+            for noise in noises
+            if (cell := cells.get((graph, noise)))
+        }
+
+
 TABLES: dict[str, Callable[..., Lines]] = {
+    "ablation": ablation,
+    "gains": gains,
     "headline": headline,
     "index": index,
     "lead": lead,
     "scores": scores,
     "selection": selection,
     "standings": standings,
+    "suspects": suspects,
     "variants": variants,
 }
 
