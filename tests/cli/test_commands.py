@@ -68,6 +68,9 @@ def test_an_installed_copy_is_whole_and_shadows_nothing(tmp_path):
     shutil.copytree(
         ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info")
     )
+    # Filling a board in a clone leaves its records there, and they are not to be shipped.
+    (source / "leaderboards/ci/runs").mkdir(exist_ok=True)
+    (source / "leaderboards/ci/runs/record.json").write_text("{}")
     offline = ["--no-deps", "--no-build-isolation", "--no-index", "--no-compile"]
     subprocess.run(
         [sys.executable, "-m", "pip", "install", *offline, "--target", site, source], check=True
@@ -84,4 +87,4 @@ def test_an_installed_copy_is_whole_and_shadows_nothing(tmp_path):
             {p.relative_to(root) for p in root.rglob("*")}
             for root in (source / folder, site / package)
         ]
-        assert files[0] == files[1]
+        assert {path for path in files[0] if "runs" not in path.parts} == files[1]
