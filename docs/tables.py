@@ -74,9 +74,8 @@ def cells_of(column: Column) -> dict[str, Cell]:
     return {cell.method: cell for cell in column.cells}
 
 
-def mean(cell: Cell | None, field: str = "score", digits: int = 1) -> str:
-    value = cell.mean_of(attrgetter(field)) if cell else None
-    return "" if value is None else f"{value:.{digits}f}"
+def mean(cell: Cell | None, field: str = "score", form: str = ".1f") -> str:
+    return phrases.number(cell.mean_of(attrgetter(field)), form).text if cell else ""
 
 
 def gain(cell: Cell, over: Cell) -> str:
@@ -212,7 +211,7 @@ def suspects(method: str, board: str, *noises: str) -> Lines:
     for graph in sorted({graph for graph, _ in cells}):
         yield {"Graph": graph} | {
             f"`{noise}`": " / ".join(
-                mean(cell, f"node_flag_{kind}", digits=0) or "-" for kind in ("precision", "recall")
+                mean(cell, f"node_flag_{kind}", ".0f") for kind in ("precision", "recall")
             )
             for noise in noises
             if (cell := cells.get((graph, noise)))
