@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from statistics import fmean
 from typing import Any
 
@@ -37,10 +38,13 @@ class Study:
             if name in self._space:
                 self._default[name] = declared.default
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sampler = optuna.samplers.TPESampler(
-            n_startup_trials=1 + RANDOM_TRIALS, seed=self._seeds[0] % 2**32
+        seed = self._seeds[0] % 2**32
+        # TPE learns nothing from a refused proposal, and may repeat it for ever. Chance takes over.
+        self._samplers = (
+            optuna.samplers.TPESampler(n_startup_trials=1 + RANDOM_TRIALS, seed=seed),
+            optuna.samplers.RandomSampler(seed),
         )
-        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+        self._study = optuna.create_study(direction="maximize")
 
     def ask(self) -> list[Run]:
         """The next trial's runs. The first trial is the method as it is."""
@@ -62,7 +66,8 @@ class Study:
 
     def _propose(self) -> tuple[optuna.Trial | None, dict[str, Value]]:
         tried = [self._run.method.changed(values).item for values, _ in self.history]
-        for _ in range(ATTEMPTS):
+        for sampler, _ in product(self._samplers, range(ATTEMPTS)):
+            self._study.sampler = sampler
             with warnings.catch_warnings(action="ignore"):
                 trial = self._study.ask(self._space)
             values = {

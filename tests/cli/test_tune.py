@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import optuna
 import pytest
 
 import fedbench
@@ -114,6 +115,19 @@ def test_set_values_stay_and_forbidden_pairs_cost_no_trial(in_process):
     fedbench.tune(Picky(lr=0.02), trials=9, out=None, **SMALL)
     values = [row.parameters["method"] for row in in_process]
     assert (len(values), {each["lr"] for each in values}) == (9, {0.02})
+
+
+def test_a_sampler_that_repeats_itself_does_not_end_the_search(in_process, monkeypatch):
+    class Stuck(optuna.samplers.TPESampler):
+        def infer_relative_search_space(self, study, trial):
+            return {}
+
+        def sample_independent(self, study, trial, name, distribution):
+            return distribution.low
+
+    monkeypatch.setattr(optuna.samplers, "TPESampler", Stuck)
+    fedbench.tune("fedavg", trials=4, out=None, **SMALL)
+    assert len({row.method for row in in_process}) == 4
 
 
 def test_a_failed_trial_fails_its_row_and_is_tried_again(here, in_process, monkeypatch):
