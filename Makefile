@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test bench docs format
+.PHONY: demo test bench boards docs format
 
 demo: $(INSTALLED)
 	$(BIN)/fedbench run --methods aura,fedavg --noise pair:0.2 --out results
@@ -19,6 +19,10 @@ test: $(INSTALLED)
 bench: export GLIBC_TUNABLES = $(shell $(BIN)/python -c "from fedbench.experiments.executors.process import TUNABLES; print(TUNABLES)")
 bench: $(INSTALLED)
 	$(BIN)/pytest tests/benchmarks --benchmark-only --benchmark-columns=median,iqr,rounds --benchmark-sort=name
+
+boards: $(INSTALLED)
+	$(BIN)/python docs/tables.py
+	$(BIN)/python docs/figures.py
 
 docs: $(INSTALLED)
 	$(BIN)/mkdocs serve

@@ -8,6 +8,7 @@ theme:
 markdown_extensions: [pymdownx.superfences]
 hooks: [docs/reference.py]
 exclude_docs: |
+  figures.py
   reference.py
   tables.py
   __pycache__

@@ -1,4 +1,4 @@
-"""Rewrites the manual's tables of results from the boards: `python docs/tables.py`.
+"""Rewrites the manual's tables of results from the boards, for `make boards`.
 
 A page asks for one with `<!-- table: NAME ARGUMENTS -->`, and it ends at `<!-- end -->`.
 """
@@ -104,10 +104,12 @@ def leaders(
             yield method, {"#": str(position), "Method": name, "Mean rank": f"{fmean(places):.1f}"}
 
 
-def headline(board: str, best: str, *also: str) -> Lines:
+def headline(board: str, noises: str, best: str, *also: str) -> Lines:
+    """The mean rank covers all ranked settings, whichever `noises` are shown."""
     settings = contested(columns(rows_of(board), View()))
+    shown = [column for column in settings if column.example.noise in noises.split(",")]
     for method, line in leaders(settings, int(best), also):
-        yield line | {place(column): str(phrases.score(column.cell(method))) for column in settings}
+        yield line | {place(column): str(phrases.score(column.cell(method))) for column in shown}
 
 
 def standings(board: str, best: str, *also: str) -> Lines:
@@ -121,8 +123,8 @@ def standings(board: str, best: str, *also: str) -> Lines:
         yield line | {graph: f"{fmean(each[method]):.1f}" for graph, each in by_graph.items()}
 
 
-def scores(paper: str, *boards: str) -> Lines:
-    settings = list(compared(paper, boards))
+def scores(paper: str, board: str, graph: str) -> Lines:
+    settings = [each for each in compared(paper, [board]) if each[0].example.dataset == graph]
     for method in settings[0][1]:
         yield {"Method": f"`{method}`"} | {
             place(column): f"{phrases.score(column.cell(method))} ({theirs[method]:.1f})"
@@ -158,25 +160,31 @@ def variants(method: str, board: str) -> Lines:
         }
 
 
-def selection(*boards: str) -> Lines:
-    rows = [row for board in boards for row in rows_of(board)]
-    for rule, name in {"clean_val": "clean validation", "last": "last round"}.items():
-        by_rule = columns(rows, View()), columns(rows, View(select=rule))
-        for usual, other in zip(*by_rule, strict=True):
-            methods = sorted(usual.ranks.keys() & other.ranks.keys())
-            before, after = (ranks({m: -each.ranks[m] for m in methods}) for each in (usual, other))
-            if before != after:
-                mover = max(methods, key=lambda method: abs(after[method] - before[method]))
-                tau = kendalltau(list(before.values()), list(after.values())).statistic
-                yield {
-                    "Rule": name,
-                    "Setting": place(usual),
-                    "Kendall's tau": f"{tau:.2f}",
-                    "Largest move": f"`{mover}`, from rank {before[mover]:g} to {after[mover]:g}",
-                    "`fedavg`": " to ".join(
-                        f"{cells_of(each)['fedavg'].mean:.1f}" for each in (usual, other)
-                    ),
-                }
+def moves(usual: Column, other: Column) -> dict[str, tuple[float, float]]:
+    """Each method's rank in both, among the methods that both rank."""
+    methods = sorted(usual.ranks.keys() & other.ranks.keys())
+    before, after = (ranks({m: -each.ranks[m] for m in methods}) for each in (usual, other))
+    return {method: (before[method], after[method]) for method in methods}
+
+
+def tau(usual: Column, other: Column) -> str:
+    return f"{kendalltau(*zip(*moves(usual, other).values(), strict=True)).statistic:.2f}"
+
+
+def selection(board: str) -> Lines:
+    by_rule = (columns(rows_of(board), View(select=rule)) for rule in ("val", "clean_val", "last"))
+    for usual, clean, last in zip(*by_rule, strict=True):
+        if moved := moves(usual, last):
+            mover = max(moved, key=lambda method: abs(moved[method][0] - moved[method][1]))
+            yield {
+                "Setting": place(usual),
+                "Tau, clean validation": tau(usual, clean),
+                "Tau, last round": tau(usual, last),
+                "Largest move in rank": "`{}`, {:g} to {:g}".format(mover, *moved[mover]),
+                "`fedavg`, selected and last": ", ".join(
+                    f"{cells_of(each)['fedavg'].mean:.1f}" for each in (usual, last)
+                ),
+            }
 
 
 def gains(method: str, board: str, graphs: str, *rivals: str) -> Lines:

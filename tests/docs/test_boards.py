@@ -1,14 +1,17 @@
-"""The shipped boards, and the manual's tables that come from them."""
+"""The shipped boards, and the tables and figures that come from them."""
 
 import runpy
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from fedbench.experiments.suites import Suite
 from fedbench.results.boards import shipped
 
-TABLES = runpy.run_path(str(Path(__file__).parents[2] / "docs/tables.py"))
+ROOT = Path(__file__).parents[2]
+TABLES = runpy.run_path(str(ROOT / "docs/tables.py"))
+FIGURES = runpy.run_path(str(ROOT / "docs/figures.py"))
 
 
 @pytest.mark.parametrize(
@@ -17,7 +20,20 @@ TABLES = runpy.run_path(str(Path(__file__).parents[2] / "docs/tables.py"))
 def test_a_pages_tables_are_those_of_the_boards(page):
     text = page.read_text(encoding="utf-8")
     assert len(TABLES["BLOCK"].findall(text)) == text.count("<!-- table") > 0
-    assert TABLES["rewritten"](page) == text, "run python docs/tables.py"
+    assert TABLES["rewritten"](page) == text, "run make boards"
+
+
+@pytest.mark.parametrize("board", FIGURES["boards"]())
+def test_a_boards_figures_were_drawn_from_its_present_results(board):
+    sources = set()
+    for path in (ROOT / "leaderboards" / board).glob("*.png"):
+        with Image.open(path) as image:
+            sources.add(image.info[FIGURES["SOURCE"]])
+    assert sources == {FIGURES["digest"](board)}, "run make boards"
+
+
+def test_the_readmes_figure_is_that_of_its_board():
+    assert FIGURES["README_COPY"].read_bytes() == FIGURES["HEADLINE"].read_bytes()
 
 
 @pytest.mark.parametrize("board", shipped())

@@ -45,13 +45,13 @@ def draw(
     for drawing, files in rendered(drawings, ["png", "pdf"] if folder else ["png"]):
         pictures.append(Picture(drawing.title, files["png"]))
         if folder:
-            stems.add(stem := _file_stem(drawing.name, stems))
+            stems.add(stem := file_stem(drawing.name, stems))
             for suffix, content in files.items():
                 write_output(folder / f"{stem}.{suffix}", content)
     return pictures
 
 
-def _file_stem(name: str, taken: set[str]) -> str:
+def file_stem(name: str, taken: set[str]) -> str:
     safe = re.sub(r"[^\w.]+", "-", name.lower()).strip("-.")
     short = safe.encode()[:150].decode(errors="ignore")
     numbered = (f"{short}-{number}" for number in count(2))

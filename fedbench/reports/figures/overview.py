@@ -48,8 +48,8 @@ def traffic(board: Sequence[Column], view: View) -> Iterator[Drawing]:
         # Most methods send the same amount, so the names stand in a column, in order of score.
         leader = {"arrowstyle": "-", "color": FAINT, "linewidth": 0.6, "relpos": (0, 0.5)}
         for index, (score, megabytes, name, method) in enumerate(points):
-            colour = BASELINE if method == view.baseline else COLOURS[0]
-            panel.plot(megabytes, score, "o", color=colour, markersize=4, zorder=4)
+            colour, layer = (BASELINE, 5) if method == view.baseline else (COLOURS[0], 4)
+            panel.plot(megabytes, score, "o", color=colour, markersize=4, zorder=layer)
             spot = 1.03, (index + 0.5) / len(points)
             panel.annotate(
                 f"{score:.1f}, {megabytes:,.1f} MB: {name}",

@@ -1,0 +1,81 @@
+"""Redraws the small figures in the boards' folders, for `make boards`."""
+
+import hashlib
+import io
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from fedbench.reports.board import Column, columns
+from fedbench.reports.figures import file_stem, rendered
+from fedbench.reports.figures.overview import ranks, traffic
+from fedbench.reports.figures.style import Drawing
+from fedbench.reports.figures.sweeps import against_parameters
+from fedbench.reports.figures.trends import against_settings
+from fedbench.reports.view import View
+from fedbench.results.table import read_csv
+
+BOARDS = Path(__file__).parents[1] / "leaderboards"
+HEADLINE = BOARDS / "label-noise/noise-uniform-noise-cora-10-clients.png"
+README_COPY = Path(__file__).with_name("noise.png")
+"""The README is also the manual's first page, which can only show files of its own folder."""
+SOURCE = "Source"
+"""The PNG's text field that says which results it shows, so that a test can find a stale one."""
+
+Drawer = Callable[[Sequence[Column], View], Iterator[Drawing]]
+
+
+def heat_maps(board: Sequence[Column], view: View) -> Iterator[Drawing]:
+    return (each for each in against_parameters(board, view) if each.name.startswith("heat"))
+
+
+ROBUST = "fedavg", "aura", "feddc", "ripple", "scaffold"
+# Each drawer stands with the methods that it shows; none means all.
+FIGURES: dict[str, list[tuple[Drawer, Sequence[str]]]] = {
+    "label-noise": [(ranks, ()), (against_settings, (*ROBUST, "fedrgl"))],
+    "personalized": [(ranks, ()), (against_settings, ("fedavg", "fedaux", "fedpub", "local"))],
+    "label-noise-large": [(ranks, ())],
+    "aura-studies": [(heat_maps, ())],
+    "fedaux-studies": [(heat_maps, ())],
+    "client-counts": [(ranks, ()), (against_settings, ROBUST)],
+    "noisy-clients": [(traffic, ())],
+    "tuned": [(ranks, ())],
+    "survey": [(ranks, ())],
+}
+
+
+def boards() -> list[str]:
+    return [board for board in FIGURES if (BOARDS / board / "results.csv").exists()]
+
+
+def digest(board: str) -> str:
+    text = (BOARDS / board / "results.csv").read_text(encoding="utf-8")  # whatever its line ends
+    return f"results.csv, SHA-256 {hashlib.sha256(text.encode()).hexdigest()}"
+
+
+def drawings(board: str) -> Iterator[Drawing]:
+    rows, view = read_csv(BOARDS / board / "results.csv"), View()
+    for drawer, methods in FIGURES[board]:
+        shown = [row for row in rows if row.method in methods or not methods]
+        yield from drawer(columns(shown, view), view)
+
+
+def redraw(board: str) -> None:
+    for old in (BOARDS / board).glob("*.png"):
+        old.unlink()
+    stamp = PngInfo()
+    stamp.add_text(SOURCE, digest(board))
+    for drawing, files in rendered(drawings(board), ["png"]):
+        path = BOARDS / board / f"{file_stem(drawing.name, set())}.png"
+        # A palette makes the file a third of the size, and the boards ship with the package.
+        image = Image.open(io.BytesIO(files["png"])).convert("RGB")
+        image.quantize(method=Image.Quantize.MAXCOVERAGE).save(path, pnginfo=stamp, optimize=True)
+
+
+if __name__ == "__main__":
+    for name in boards():
+        redraw(name)
+    shutil.copyfile(HEADLINE, README_COPY)
