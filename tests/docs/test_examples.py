@@ -24,7 +24,10 @@ from fedbench_datasets.synthetic import Synthetic
 from helpers import invoke
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+LARGE_GRIDS = [ROOT / "docs/reproduction.md", ROOT / "leaderboards/README.md"]
+PAGES = sorted(
+    {ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md"), *LARGE_GRIDS}
+)
 # Commands are indented. A fenced block with a title is a file of that name, for all pages.
 BLOCK = re.compile(r"(?ms)^```(\w+)(?: title=\"(\S+)\")?\n(.*?)^```|\n\n((?:    [^\n]+\n)+)")
 SETTING_UP = ("make ", "dask ", "pip install .", "git clone ", "cd ")
@@ -62,7 +65,7 @@ def small(here, in_process, monkeypatch):
 
 
 def leave_out_the_work(monkeypatch):
-    """For the papers' grids, which are many hundreds of runs and figures even at a small size."""
+    """For grids that are hundreds of runs and figures even at a small size."""
 
     def score(pool, jobs):
         return (Record(row=replace(job.row, status="ok", score=50.0)) for job in jobs)
@@ -98,9 +101,9 @@ def run_line(line):
         assert result.exit_code == 0, f"{line}\n{result.output}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_a_pages_examples_run_in_order(page, small, monkeypatch):
-    if page.name == "reproduction.md":
+    if page in LARGE_GRIDS:
         leave_out_the_work(monkeypatch)
     for language, title, text, commands in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
