@@ -103,6 +103,7 @@ def _scores(scorer: Scorer, client_scores: list[float | None]) -> dict[str, floa
         "worst_client": min(known, default=None),
         "client_spread": pstdev(known) if known else None,
         "majority_score": scorer.majority_score(),
+        "client_majority_score": scorer.majority_score(by_client=True),
     }
     for column, each in (("score", metric), ("accuracy", "accuracy"), ("macro_f1", "macro_f1")):
         scores[column] = scorer.score("val", each)

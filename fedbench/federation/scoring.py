@@ -99,10 +99,17 @@ class Scorer:
         predicted = self.logits[self._test].argmax(axis=1)
         return list(confusion(self._true[self._test], predicted, self._classes).tolist())
 
-    def majority_score(self) -> float | None:
-        """The test score of always guessing the training nodes' commonest true class."""
+    def majority_score(self, by_client: bool = False) -> float | None:
+        """The test score of always guessing the training nodes' commonest true class.
+
+        With `by_client`, each client that has training nodes guesses the commonest of its own.
+        """
+        counts = np.zeros((self._client_count, self._classes))
+        np.add.at(counts, (self.clients[self._train], self._true[self._train]), 1)
+        uses_own = counts.any(axis=1) & by_client
+        commonest = np.where(uses_own, counts.argmax(axis=1), counts.sum(axis=0).argmax())
         guesses = np.zeros((len(self._test), self._classes))
-        guesses[:, np.bincount(self._true[self._train]).argmax()] = 1
+        guesses[np.arange(len(guesses)), commonest[self.clients[self._test]]] = 1
         return self._measure(self._true, self._test, guesses)[self.metric]
 
     def _measure(self, labels: Array, rows: Array, logits: Array) -> dict[Metric, float | None]:

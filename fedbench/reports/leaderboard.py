@@ -106,16 +106,21 @@ def _summary(column: Column) -> str:
         text += ", of one global model unless marked personal"
     elif models:
         text += ", of one global model" if "global" in models else ", of personal models"
-    guesses = {
-        r.seed: r.majority_score
-        for c in column.cells
-        for r in c.rows
-        if r.majority_score is not None
-    }
-    if guesses and not view.validation and view.metric in (None, row.metric):
-        text += f". Always guessing the commonest class scores {fmean(guesses.values()):.1f}"
+    shared, own = _guess(column, "majority_score"), _guess(column, "client_majority_score")
+    if shared and not view.validation and view.metric in (None, row.metric):
+        text += f". Always guessing the commonest class scores {shared}"
+        # A personal model collapses to its client's commonest class, which can score far higher.
+        if own and "personal" in models:
+            text += f", and each client's own commonest {own}"
     settings = ", ".join(f"{name}={show(value)}" for name, value in sorted(row.settings.items()))
     return f"{text}. Protocol {row.protocol}: {settings}."
+
+
+def _guess(column: Column, field: str) -> str:
+    """A score that depends on the seed alone, whichever methods ran at it."""
+    rows = (row for cell in column.cells for row in cell.rows)
+    by_seed = {row.seed: score for row in rows if (score := getattr(row, field)) is not None}
+    return f"{fmean(by_seed.values()):.1f}" if by_seed else ""
 
 
 def _chosen(column: Column, board: Sequence[Column]) -> list[Table]:

@@ -63,6 +63,7 @@ class Row:
     worst_client: float | None = None
     client_spread: float | None = None
     majority_score: float | None = None
+    client_majority_score: float | None = None
     client_flag_precision: float | None = None
     client_flag_recall: float | None = None
     node_flag_precision: float | None = None

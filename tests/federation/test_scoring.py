@@ -46,6 +46,18 @@ def test_the_three_rules():
     assert scorer.majority_score() == 50
 
 
+@pytest.mark.parametrize(("pooling", "scores"), [("nodes", [40, 80]), ("clients", [50, 250 / 3])])
+def test_a_client_guesses_its_own_commonest_class_or_else_that_of_all(pooling, scores):
+    # True labels alternate. The clients train on 0 0, on 1, and on nothing.
+    train, test = [[0, 2], [1], []], [[4, 3], [5, 7], [6]]
+    parts = [np.array(sorted(a + b)) for a, b in zip(train, test, strict=True)]
+    roles = np.where(np.arange(8) < 3, Role.TRAIN, Role.TEST)
+    all_wrong = Corruption(1 - np.arange(8) % 2, np.eye(2), np.zeros(3))
+    scenario = Scenario(graph_of([], 8), Layout(parts, roles), all_wrong)
+    scorer = Scorer(scenario, parts, "accuracy", pooling)
+    assert [scorer.majority_score(), scorer.majority_score(by_client=True)] == pytest.approx(scores)
+
+
 def test_a_tie_goes_to_the_earliest_round():
     assert by_rule(scorer_after(MIDDLING, BEST_ON_TEST)) == [75, 75, 100]
 
@@ -97,6 +109,20 @@ def test_each_metric_picks_its_own_round():
         assert score == pytest.approx(curves[f"test_{metric}"][np.argmax(curves[f"val_{metric}"])])
     assert row.round == np.argmax(curves["val_auroc"]) + 1
     assert row.accuracy_last == pytest.approx(curves["test_accuracy"][-1])
+
+
+def test_a_model_that_collapses_on_each_client_scores_what_the_row_foretells():
+    class Collapsed(Client):
+        def predict(self, model):
+            logits = torch.zeros_like(super().predict(model))
+            logits[:, self.labels.y.bincount().argmax()] = 1
+            return logits
+
+    class Mine(Method):
+        client = Collapsed
+
+    row = execute(small_job(Mine(), noise="none")).row
+    assert row.score == row.client_majority_score > row.majority_score
 
 
 def test_predictions_of_the_wrong_shape_fail_the_run():

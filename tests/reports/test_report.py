@@ -241,6 +241,19 @@ def test_latex_compiles_within_the_page_and_names_stay_text(tmp_path):
         assert expected in tables[1]
 
 
+@pytest.mark.parametrize(
+    ("model", "own", "said"),
+    [
+        ("global", 80, "class scores 25.0. "),
+        ("personal", 80, "class scores 25.0, and each client's own commonest 80.0. "),
+        ("personal", None, "class scores 25.0. "),
+    ],
+)
+def test_personal_models_stand_beside_their_clients_commonest_classes(tmp_path, model, own, said):
+    row = row_of(scored_model=model, majority_score=25, client_majority_score=own)
+    assert said in " ".join(fedbench.report(board_of(tmp_path, [row])).split())
+
+
 def test_a_layout_marks_personal_models_among_global_ones(tmp_path):
     rows = [row_of(scored_model="global"), row_of("local", scored_model="personal")]
     text = fedbench.report(board_of(tmp_path, rows), format="latex")
