@@ -130,6 +130,11 @@ def scores(paper: str, board: str, graph: str) -> Lines:
             place(column): f"{phrases.score(column.cell(method))} ({theirs[method]:.1f})"
             for column, theirs in settings
         }
+    if settings[0][0].example.protocol == "personalized":
+        yield {"Method": "guessing"} | {
+            place(column): mean(column.cell("fedavg"), "client_majority_score")
+            for column, _ in settings
+        }
 
 
 def lead(method: str, metric: str, *boards: str) -> Lines:
