@@ -27,8 +27,18 @@ def leading_eigenpairs(
     else:
         # The solver draws again when it restarts, so a fixed `v0` alone is not repeatable.
         values, vectors = eigsh(adjacency, rank, v0=rng.standard_normal(size), rng=rng, tol=1e-7)
-    kept = np.argsort(-abs(values), kind="stable")[:rank]
+    # Rounded, so that equal magnitudes tie exactly and the positive value goes first.
+    rounded = values.round(8)
+    kept = np.lexsort((-rounded, -abs(rounded)))[:rank]
+    tied = rounded == rounded[kept[-1]]
+    if (room := tied[kept].sum()) < tied.sum():
+        vectors[:, kept[-room:]] = random_subspace(vectors[:, tied], room, rng)
     return values[kept], vectors[:, kept]
+
+
+def random_subspace(basis: NDArray[Any], width: int, rng: np.random.Generator) -> NDArray[Any]:
+    """Depends on the span alone, since a solver's choice of basis differs between processors."""
+    return np.linalg.qr(basis @ (basis.T @ rng.standard_normal((len(basis), width)))).Q
 
 
 @dataclass(frozen=True)

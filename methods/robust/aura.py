@@ -154,8 +154,10 @@ class Aura(Method):
         "scaled by its maximum on the client.",
         "On a client of over 5,000 nodes, depth counts walks of at most two steps, with an error "
         "below 0.0034 at the default restart.",
+        "Where eigenvalues tie at the cut, several views are equally good. A positive one goes "
+        "first, and the seed chooses among the directions of a repeated one.",
         "Above 1,024 nodes the view comes from an iterative solver, which on a very fragmented "
-        "client can miss copies of a repeated eigenvalue.",
+        "client can miss copies of a repeated eigenvalue, and which breaks ties itself.",
         "Prototypes are taken after local training; the algorithm box has them before.",
         "An anchor pools the more cohesive half of the prototypes by their counts. The manuscript "
         "gives neither the number kept nor the weights.",

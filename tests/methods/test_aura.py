@@ -90,6 +90,33 @@ def test_tied_eigenvalues_give_one_repeatable_view(edges, dense_up_to, monkeypat
     assert first.isfinite().all()
 
 
+@pytest.mark.parametrize(
+    ("edges", "rank"),
+    [
+        ([(n, n + 1) for n in range(0, 40, 2)], 10),
+        ([(n, n + 1) for n in range(0, 40, 2)], 25),
+        ([(n, (n + 1) % 40) for n in range(40)], 3),
+        ([(n, n + 1) for n in range(39)], 5),
+    ],
+    ids=["repeated", "repeated negative", "ring", "opposite signs"],
+)
+def test_a_tie_at_the_cut_is_not_left_to_the_solver(edges, rank, monkeypatch):
+    adjacency, eigh = Graph.of(graph_of(edges, 40)).adjacency(), np.linalg.eigh
+    values, vectors = leading_eigenpairs(adjacency, rank, rng())
+    assert abs(values) == near(np.sort(abs(eigh(adjacency.toarray())[0]))[::-1][:rank])
+    assert adjacency @ vectors == near(vectors * values)
+    assert vectors.T @ vectors == near(np.eye(rank))
+
+    for seed in range(5):
+        # As on another processor: the same eigenspaces, in another basis and with other rounding.
+        turn = np.linalg.qr(np.random.default_rng(seed).standard_normal((40, 40))).Q
+        turned_values, turned = eigh(turn.T @ adjacency.toarray() @ turn)
+        answer = turned_values, turn @ turned
+        monkeypatch.setattr(np.linalg, "eigh", lambda _, answer=answer: answer)
+        other_values, other = leading_eigenpairs(adjacency, rank, rng())
+        assert other * other_values @ other.T == near(vectors * values @ vectors.T)
+
+
 @pytest.mark.parametrize(("size", "edges"), [(300, 90), (1100, 3000)])
 def test_the_largest_eigenvalues_are_found_repeated_ones_too(size, edges):
     for seed in range(3):
