@@ -138,17 +138,18 @@ def scores(paper: str, board: str, graph: str) -> Lines:
 
 
 def lead(method: str, metric: str, *boards: str) -> Lines:
-    """Over the other methods of the paper that has the method's name."""
+    """Over the other methods of the paper that has the method's name. `own` is a graph's metric."""
+    view = View() if metric == "own" else View(metric=metric)
     for column, theirs in compared(method, boards):
-        (column,) = columns([r for c in column.cells for r in c.rows], View(metric=metric))
+        (column,) = columns([r for c in column.cells for r in c.rows], view)
         cells = cells_of(column)
         own, best = cells.pop(method), max(cells.values(), key=lambda cell: cell.mean or 0)
         claimed = theirs[method] - max(score for name, score in theirs.items() if name != method)
-        is_published = metric == column.example.metric
+        is_published = metric in ("own", column.example.metric)
         yield {
             "Setting": place(column),
             **({"Published lead": f"{claimed:+.1f}"} if is_published else {}),
-            f"Here, {METRICS[metric]}": str(phrases.score(own)),
+            f"Here, {METRICS[metric]}" if view.metric else "Here": str(phrases.score(own)),
             "Rank": f"{column.ranks[method]:g} of {len(column.ranks)}" if column.ranks else "-",
             "vs `fedavg`": gain(own, cells["fedavg"]),
             "vs the best other": f"{gain(own, best)}, `{best.method}`",
