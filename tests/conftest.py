@@ -1,3 +1,4 @@
+import gc
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -14,6 +15,10 @@ from fedbench.graphs.sources import Sources
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries' objects last, and would make each collection slow
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -35,7 +35,11 @@ def main() -> None:
     inbox: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_listen, args=(requests, inbox, scratch), daemon=True).start()
 
+    gc.disable()  # an import makes little garbage, and many objects to search
     from ..execute import attempt
+
+    gc.freeze()
+    gc.enable()
 
     graph: Any = None
     modules = 0
