@@ -36,11 +36,11 @@ SETTING_UP = ("make ", "dask ", "pip install .", "git clone ", "cd ")
 
 @pytest.fixture
 def small(here, in_process, monkeypatch):
-    """A grid trains two rounds of one seed on two graphs, and a real graph is a generated one."""
+    """A grid takes two steps at one seed on two graphs, and a real graph is a generated one."""
     parse, stand_in = Grid.parse, Synthetic(nodes=400, features=32, classes=3, density=0.15)
 
     def shrunk(**options):
-        grid = parse(**options | {"rounds": 2})
+        grid = parse(**options | {"rounds": 2, "local_steps": 1})
         return replace(grid, seeds=grid.seeds[:1], setups=grid.setups[:2])
 
     def loaded(dataset, sources):
