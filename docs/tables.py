@@ -166,6 +166,20 @@ def variants(method: str, board: str) -> Lines:
         }
 
 
+def tuning(board: str, untuned: str) -> Lines:
+    defaults = {place(column): cells_of(column) for column in columns(rows_of(untuned), View())}
+    for column in columns(rows_of(board), View()):
+        cells = cells_of(column)
+        for method, cell in cells.items():
+            yield {
+                "Setting": place(column),
+                "Method": f"`{method}`",
+                "Tuned": str(phrases.score(cell)),
+                "vs its defaults": gain(cell, defaults[place(column)][method]),
+                "vs tuned `fedavg`": "" if method == "fedavg" else gain(cell, cells["fedavg"]),
+            }
+
+
 def moves(usual: Column, other: Column) -> dict[str, tuple[float, float]]:
     """Each method's rank in both, among the methods that both rank."""
     methods = sorted(usual.ranks.keys() & other.ranks.keys())
@@ -242,6 +256,7 @@ TABLES: dict[str, Callable[..., Lines]] = {
     "selection": selection,
     "standings": standings,
     "suspects": suspects,
+    "tuning": tuning,
     "variants": variants,
 }
 
