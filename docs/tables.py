@@ -74,6 +74,10 @@ def cells_of(column: Column) -> dict[str, Cell]:
     return {cell.method: cell for cell in column.cells}
 
 
+def cells_by_place(board: str) -> dict[str, dict[str, Cell]]:
+    return {place(column): cells_of(column) for column in columns(rows_of(board), View())}
+
+
 def mean(cell: Cell | None, field: str = "score", form: str = ".1f") -> str:
     return phrases.number(cell.mean_of(attrgetter(field)), form).text if cell else ""
 
@@ -157,7 +161,7 @@ def lead(method: str, metric: str, *boards: str) -> Lines:
 
 
 def variants(method: str, board: str) -> Lines:
-    settings = {place(column): cells_of(column) for column in columns(rows_of(board), View())}
+    settings = cells_by_place(board)
     for item in sorted({row.method for row in rows_of(board)}):
         yield {"Item": f"`{item}`"} | {
             name: str(phrases.score(cells[item]))
@@ -167,15 +171,14 @@ def variants(method: str, board: str) -> Lines:
 
 
 def tuning(board: str, untuned: str) -> Lines:
-    defaults = {place(column): cells_of(column) for column in columns(rows_of(untuned), View())}
-    for column in columns(rows_of(board), View()):
-        cells = cells_of(column)
+    defaults = cells_by_place(untuned)
+    for setting, cells in cells_by_place(board).items():
         for method, cell in cells.items():
             yield {
-                "Setting": place(column),
+                "Setting": setting,
                 "Method": f"`{method}`",
                 "Tuned": str(phrases.score(cell)),
-                "vs its defaults": gain(cell, defaults[place(column)][method]),
+                "vs its defaults": gain(cell, defaults[setting][method]),
                 "vs tuned `fedavg`": "" if method == "fedavg" else gain(cell, cells["fedavg"]),
             }
 
