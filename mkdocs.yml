@@ -21,7 +21,7 @@ extra:
   private: &private
     - "!^_"
     - "!^(accepts|check_class|description|digest|download_name|given|is_at|largest_component)$"
-    - "!^(made|pattern|plugin_kind|scaled|summary|to_bytes)$"
+    - "!^(bare_parameter|factor|made|nested|pattern|plugin_kind|scaled|summary|to_bytes)$"
 plugins:
   - search
   - mkdocstrings:

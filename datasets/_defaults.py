@@ -9,4 +9,4 @@ class Imbalanced(Dataset):
     """Its classes differ so much in size that accuracy would flatter a collapsed model."""
 
     def defaults(self, protocol: str) -> Mapping[str, object]:
-        return {"metric": "macro_f1"} if protocol == "robust" else {}
+        return {"metric": "macro_f1"} if protocol != "personalized" else {}

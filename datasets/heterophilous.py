@@ -1,6 +1,6 @@
 """Graphs whose edges do not tend to join nodes of one class."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -32,13 +32,19 @@ class Heterophilous(Dataset):
             return GraphData.from_edges(file["node_features"], file["edges"], file["node_labels"])
 
 
-class Minesweeper(Heterophilous, Imbalanced):
+class TwoClasses(Heterophilous, Imbalanced):
+    def defaults(self, protocol: str) -> Mapping[str, object]:
+        """ROC AUC is their authors' metric."""
+        return {"metric": "auroc"} if protocol == "standard" else super().defaults(protocol)
+
+
+class Minesweeper(TwoClasses):
     """A grid of 10,000 cells, a fifth of which hide a mine."""
 
     stem = "minesweeper"
 
 
-class Tolokers(Heterophilous, Imbalanced):
+class Tolokers(TwoClasses):
     """11,758 crowd workers, classified by whether they were banned."""
 
     stem = "tolokers"

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from .experiments.check import check
     from .federation.client import Client, Labels
     from .federation.method import Method, Oracle
+    from .federation.optimizers import Optimizer
     from .federation.peer import Peer
+    from .federation.schedules import Schedule
     from .federation.server import Server
     from .federation.weights import Weights, squared_distance
     from .graphs.arrays import floor_share
@@ -45,12 +47,14 @@ __all__ = [
     "Model",
     "ModelFactory",
     "Noise",
+    "Optimizer",
     "Oracle",
     "Output",
     "Partitioner",
     "Peer",
     "RateNoise",
     "Results",
+    "Schedule",
     "Server",
     "SparseMatrix",
     "Weights",
@@ -71,7 +75,9 @@ _MODULES = {
     "experiments.check": ["check"],
     "federation.client": ["Client", "Labels"],
     "federation.method": ["Method", "Oracle"],
+    "federation.optimizers": ["Optimizer"],
     "federation.peer": ["Peer"],
+    "federation.schedules": ["Schedule"],
     "federation.server": ["Server"],
     "federation.weights": ["Weights", "squared_distance"],
     "graphs.arrays": ["floor_share"],

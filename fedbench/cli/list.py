@@ -5,7 +5,10 @@ import typer
 
 def list_plugins(
     kind: Annotated[
-        str | None, typer.Argument(help="methods, datasets, noise, partitions or backbones.")
+        str | None,
+        typer.Argument(
+            help="methods, datasets, noise, partitions, backbones, optimizers or schedules."
+        ),
     ] = None,
     name: Annotated[str | None, typer.Argument(help="One of that kind.")] = None,
 ) -> None:

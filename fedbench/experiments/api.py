@@ -24,7 +24,7 @@ from .plan import Planner
 from .progress import Progress
 from .publish import credit, describe, publish
 from .request import Request
-from .reuse import Reuse, is_in
+from .reuse import Reuse, is_in, mention_default_protocol
 from .trainer import Trainer
 
 DEFAULT_TRIALS = 12
@@ -85,6 +85,7 @@ def run(
         store = None if out is None else Store(Path(out).expanduser())
         request = Request.parse(planner, suite, shard, flags, defaults)
         reuse = Reuse([] if force or debug else request.runs, store, request.suite, save)
+        mention_default_protocol(request.grids, reuse.folders)
         missing = [run for run in request.runs if run.key not in reuse.rows]
         searches = [run for run in missing if run.search]
         for each in missing:

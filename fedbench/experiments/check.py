@@ -31,6 +31,7 @@ from .grid import Grid
 from .plan import Planner
 from .progress import Progress
 from .publish import credit, publish
+from .reuse import mention_default_protocol
 from .runs import Run
 from .suites import Suite
 from .trainer import Trainer
@@ -74,6 +75,7 @@ def check(
     limits = (points, description.heading.tolerance, DEFAULT_TOLERANCE)
     rows = read_csv(table) if table.is_file() else []
     suite = Suite.read(folder, {}) if description.grids else Suite(path, [], description.heading)
+    mention_default_protocol(suite.grids, [Store(folder)])
     asked = {run.place: run for grid in suite.grids for run in grid.runs()}
     if not rows and not asked:
         raise InputError(f"{folder} holds no runs. Name a folder that `fedbench run` wrote.")
@@ -138,7 +140,7 @@ def _rebuilt(row: Row, folder: Path) -> Run:
         clients=None if row.settings.get("partition") == GIVEN else row.clients,
         seeds=[row.seed],
         protocol=row.protocol,
-        **row.settings,
+        **row.all_settings,
     )
     (run,) = grid.runs()
     if run.place != row.place:

@@ -42,7 +42,7 @@ def execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None = No
 
 
 def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) -> Record:
-    scenario, method, training = job.scenario, job.method.plugin, job.settings.training
+    scenario, method, training = job.scenario, job.method.plugin, job.training
     held = held_nodes(scenario, method.oracles())
     holdings = hand_out(scenario, method.oracles())
     scorer = Scorer(scenario, held, job.settings.metric, job.settings.pooling)

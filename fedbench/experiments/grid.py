@@ -13,7 +13,7 @@ from ..specs.choice import Choice, choose
 from ..specs.errors import InputError, match_name
 from ..specs.items import Item, parse_seeds, show_seeds
 from .entries import Entries, choices, client_counts, distinct, entries
-from .protocols import PROTOCOLS, named
+from .protocols import DEFAULT, PROTOCOLS, named
 from .runs import Run, Search
 from .setup import Setup
 from .sweeps import parse_sweeps
@@ -32,6 +32,7 @@ class Grid:
     seeds: tuple[int, ...]
     overrides: Mapping[str, object]
     search: Search | None
+    names_protocol: bool
 
     @classmethod
     def parse(
@@ -43,12 +44,13 @@ class Grid:
         clients: int | str | Iterable[int] | None = None,
         seeds: int | str | Iterable[int] = 5,
         sweep: str | Iterable[str] = (),
-        protocol: str = "robust",
+        protocol: str | None = None,
         trials: int | str | None = None,
         shared: bool = False,
         **settings: object,
     ) -> Self:
-        protocol, overrides = match_name("protocol", str(protocol), PROTOCOLS), named(settings)
+        names_protocol, overrides = protocol is not None, named(settings)
+        protocol = match_name("protocol", str(protocol), PROTOCOLS) if names_protocol else DEFAULT
         lists = entries(Method, methods), entries(Dataset, datasets), entries(Noise, noise)
         sweeps = parse_sweeps(
             map(str, sweep) if isinstance(sweep, list | tuple) else [str(sweep)],
@@ -68,6 +70,7 @@ class Grid:
             methods=choices(Method, lists[0], sweeps),
             overrides=overrides,
             search=None if trials is None else Search(**budget),
+            names_protocol=names_protocol,
         )
         grid._check()
         return grid
@@ -91,6 +94,9 @@ class Grid:
             for name, value in self.setups[0].typed_from(folder).items()
             if name in self.overrides and any(getattr(p.settings, name) != value for p in plain)
         }
+        if "optimizer" in self.overrides:  # its item may have held the rate
+            rates = {setup.settings.lr for setup in self.setups}
+            settings |= {"lr": rates.pop()} if len(rates) == 1 else {}
         has_own_clients = any(setup.natural_clients for setup in self.setups)
         return {
             "methods": sorted(choice.typed_from(folder) for choice in self.methods),

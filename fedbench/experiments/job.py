@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ..federation.method import Method
+from ..federation.training import Training
 from ..graphs.scenario import Scenario
 from ..models.model import Backbone
 from ..results.record import Record, Row
@@ -16,6 +17,7 @@ class Job:
     """Still without any result."""
     method: Choice[Method]
     backbone: Choice[Backbone]
+    training: Training
     settings: Settings
     scenario: Scenario
     save: bool = False

@@ -91,7 +91,9 @@ class Planner:
             noise_hash=array_digest(scenario.observed),
         )
         method = run.method.changed(run.chosen or {})
-        return Job(row, method, setup.backbone, setup.settings, scenario, save, self.device)
+        return Job(
+            row, method, setup.backbone, setup.training, setup.settings, scenario, save, self.device
+        )
 
 
 def _named(choice: Choice[Any]) -> object:

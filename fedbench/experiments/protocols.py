@@ -2,24 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Literal
+from typing import Any, Literal
 
 from ..federation.metrics import Metric
-from ..federation.optimizers import OptimizerName
+from ..federation.optimizers import Optimizer
+from ..federation.schedules import Schedule
 from ..federation.scoring import Pooling
-from ..federation.simulation import Averaging, ScoredModel, Training
-from ..graphs.data import Scaling
+from ..federation.training import Averaging, ScoredModel, Training
+from ..graphs.scaling import Scaling
 from ..graphs.splits import SplitWithin
-from ..specs.errors import match_name
-from ..specs.params import Params, param
+from ..specs.choice import choose
+from ..specs.errors import InputError, match_name, plain
+from ..specs.params import NONE, Params, param
+
+PLUGIN_SETTINGS = ("partition", "backbone", "optimizer", "server_optimizer", "schedule")
 
 
 class Settings(Params):
     rounds: int = param(100, minimum=1)
     local_steps: int = param(minimum=1)
-    lr: float = param(0.01, above=0)
+    lr: float | None = param(None, above=0)
     weight_decay: float = param(minimum=0)
-    optimizer: OptimizerName = "adam"
+    optimizer: str
+    schedule: str = "constant"
+    clip: float = param(0.0, minimum=0)
+    server_optimizer: str = NONE
     participation: float = param(1.0, above=0, maximum=1)
     averaging: Averaging
     partition: str
@@ -33,9 +40,21 @@ class Settings(Params):
     component: Literal["all", "largest"]
     backbone: str = "gcn"
 
-    @property
-    def training(self) -> Training:
-        return Training(**{each.name: getattr(self, each.name) for each in fields(Training)})
+    def training(self, overrides: Mapping[str, Any]) -> Training:
+        """`overrides` are the user's, in which a plug-in may be a class or lie in a file."""
+        values = self.changed(**overrides).values()
+        given = {name: overrides.get(name, values[name]) for name in PLUGIN_SETTINGS}
+        optimizer, server = choose(Optimizer, given["optimizer"]), given["server_optimizer"]
+        in_item = optimizer.plugin.lr
+        if in_item and "lr" in overrides and in_item != values["lr"]:
+            raise InputError(f"the learning rate is set by --lr and in {optimizer.item}. Keep one.")
+        resolved: dict[str, Any] = values | {
+            "optimizer": optimizer.changed({"lr": None}),
+            "lr": in_item or values["lr"] or optimizer.plugin.usual_lr(on_server=False),
+            "schedule": choose(Schedule, given["schedule"]),
+            "server_optimizer": None if plain(str(server)) == NONE else choose(Optimizer, server),
+        }
+        return Training(**{each.name: resolved[each.name] for each in fields(Training)})
 
     def overridden(self, values: Mapping[str, object]) -> "Settings":
         return self.changed(**named(values))
@@ -48,11 +67,31 @@ class Protocol:
     """Defaults for the parameters of whichever backbone is chosen."""
 
 
+DEFAULT = "standard"
 PROTOCOLS = {
+    # Chosen by FedAvg's validation scores alone: see the board `recipes`.
+    "standard": Protocol(
+        Settings(
+            local_steps=3,
+            optimizer="sgd:momentum=0.9",  # at its usual rate, so that another one takes its own
+            schedule="constant:warmup=0.2",
+            weight_decay=5e-4,
+            averaging="size",
+            partition="louvain",
+            split_within="class",
+            scored="declared",
+            pooling="nodes",
+            features="balanced",
+            component="all",
+            backbone="selfgcn",
+        )
+    ),
     # The set-up of FedTAD (Zhu et al., IJCAI 2024) and OpenFGL.
     "robust": Protocol(
         Settings(
             local_steps=3,
+            optimizer="adam",
+            lr=0.01,
             weight_decay=5e-4,
             averaging="size",
             partition="louvain",
@@ -67,6 +106,8 @@ PROTOCOLS = {
     "personalized": Protocol(
         Settings(
             local_steps=1,
+            optimizer="adam",
+            lr=0.01,
             weight_decay=1e-6,
             averaging="equal",
             partition="metis",

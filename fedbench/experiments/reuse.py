@@ -1,11 +1,14 @@
 """Which runs of a request need no training."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..results.record import Row
 from ..results.store import Store
+from ..specs.text import counted
+from .grid import Grid
+from .protocols import DEFAULT
 from .runs import Run
 from .trainer import stored
 
@@ -23,7 +26,7 @@ class Reuse:
         if suite and suite.name == "suite.toml" and not save and not is_in(suite, store):
             self._board = Store(suite.parent)
             self.borrowed = stored(self._board, [run for run in runs if run.key not in self.own])
-        self.rows = self.own | self.borrowed
+        self.rows, self.folders = self.own | self.borrowed, [store, self._board]
         for source, rows in ((store, self.own), (self._board, self.borrowed)):
             if source and rows:
                 logger.info("%d of %d runs are already in %s.", len(rows), len(runs), source.folder)
@@ -51,6 +54,18 @@ class Reuse:
                 store.save(self._board.record(row))
             else:
                 store.adopt(row)
+
+
+def mention_default_protocol(grids: Sequence[Grid], folders: Iterable[Store | None]) -> None:
+    """Such a command made the folder's `robust` runs when that was the default."""
+    for store in () if all(grid.names_protocol for grid in grids) else filter(None, folders):
+        if count := sum(row.protocol == "robust" for row in store.rows()[0]):
+            logger.warning(
+                "%s holds %s under the protocol robust, which is no longer the default. These runs "
+                "name no protocol, and so take %s. For the stored set-up, add --protocol robust, "
+                'or protocol = "robust" to a suite.',
+                *(store.folder, counted(count, "run"), DEFAULT),
+            )
 
 
 def is_in(suite: Path | None, store: Store | None) -> bool:

@@ -9,9 +9,9 @@ from typing import Any
 from ..federation.method import Method
 from ..graphs.noise import Noise
 from ..reports.view import ORACLE, TUNED
-from ..results.record import run_title
-from ..specs.choice import Choice
-from ..specs.fingerprint import ENGINE, digest
+from ..results.record import UNRECORDED, run_title
+from ..specs.choice import Choice, nested_choices
+from ..specs.fingerprint import ENGINE, digest, in_engine
 from ..specs.params import Params, Value, param
 from .setup import Setup
 
@@ -40,7 +40,8 @@ class Run:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.setup.settings.values() | (self.search.values() if self.search else {})
+        values = self.setup.settings.values() | (self.search.values() if self.search else {})
+        return {k: value for k, value in values.items() if (k, value) not in UNRECORDED.items()}
 
     @property
     def search_seeds(self) -> tuple[int, ...]:
@@ -54,11 +55,16 @@ class Run:
             "noise": self.noise,
             "partition": self.setup.partition,
             "backbone": self.setup.backbone,
+            **_beyond_the_engine(self.setup.training.choices),
         }
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {kind: choice.identity for kind, choice in self.choices.items()}
+        """An optimiser that a method does not set is left out, as the `UNRECORDED` settings are."""
+        return {
+            kind: {k: v for k, v in choice.identity.items() if v or k not in choice.plugin.nested}
+            for kind, choice in self.choices.items()
+        }
 
     @property
     def place(self) -> tuple[object, ...]:
@@ -89,7 +95,8 @@ class Run:
         return self.fingerprint_under(self.setting_fingerprint)
 
     def fingerprint_under(self, setting_fingerprint: str) -> str:
-        return digest([setting_fingerprint, self.method.code])
+        own = _beyond_the_engine(nested_choices(self.method.plugin))
+        return digest([setting_fingerprint, self.method.code, *(c.code for c in own.values())])
 
     def columns(self) -> dict[str, Any]:
         """The part of its row that needs neither a draw nor training."""
@@ -115,3 +122,8 @@ class Run:
             "setting_fingerprint": self.setting_fingerprint,
             "data_hash": self.data_hash,
         }
+
+
+def _beyond_the_engine(choices: Mapping[str, Choice[Any]]) -> dict[str, Choice[Any]]:
+    """For a built-in optimiser or schedule, `ENGINE` stands for the code, and the item says all."""
+    return {k: each for k, each in choices.items() if not in_engine(type(each.plugin).__module__)}

@@ -8,6 +8,7 @@ from typing import Any, Self
 import torch
 
 from ..federation.method import Method, Oracle
+from ..federation.training import Training
 from ..graphs.dataset import Dataset
 from ..graphs.own import GIVEN, OwnGraph
 from ..graphs.partitioner import Partitioner
@@ -17,6 +18,7 @@ from ..models.model import Ability, Backbone
 from ..specs.choice import Choice, choose
 from ..specs.errors import InputError, plain
 from ..specs.faults import blame
+from ..specs.params import NONE
 from .protocols import PROTOCOLS, Settings
 
 
@@ -27,6 +29,7 @@ class Setup:
     settings: Settings
     partition: Choice[Partitioner]
     backbone: Choice[Backbone]
+    training: Training
     split: Split | None
     """None: the graph's own."""
 
@@ -40,16 +43,18 @@ class Setup:
         backbone = choose(
             Backbone, overrides.get("backbone", settings.backbone), PROTOCOLS[protocol].backbone
         )
+        training = defaults.training(overrides)
+        chosen = {"partition": partition, "backbone": backbone, **training.choices}
+        items = {"server_optimizer": NONE} | {name: each.item for name, each in chosen.items()}
         is_given = plain(settings.split) == GIVEN
         split = None if is_given else Split.parse(settings.split, settings.split_within)
         return cls(
             dataset=dataset,
             protocol=protocol,
-            settings=settings.changed(
-                partition=partition.item, backbone=backbone.item, split=str(split or GIVEN)
-            ),
+            settings=settings.changed(**items, lr=training.lr, split=str(split or GIVEN)),
             partition=partition,
             backbone=backbone,
+            training=training,
             split=split,
         )
 
@@ -62,16 +67,15 @@ class Setup:
 
     def typed_from(self, folder: Path) -> dict[str, Any]:
         """The settings, with paths that start from `folder`."""
-        return self.settings.values() | {
-            "partition": self.partition.typed_from(folder),
-            "backbone": self.backbone.typed_from(folder),
-        }
+        chosen = {"partition": self.partition, "backbone": self.backbone, **self.training.choices}
+        return self.settings.values() | {k: each.typed_from(folder) for k, each in chosen.items()}
 
     def check(self, method: Choice[Method]) -> None:
         """Raises now what would otherwise fail in every run of the method."""
         with blame(f"method {method.item}"):
             lacking = set(map(Ability, method.plugin.needs())) - self.backbone.plugin.abilities
             set(map(Oracle, method.plugin.oracles()))
+            self.training.for_server(method.plugin)
         if lacking:
             needs = " and ".join(sorted(ability.value for ability in lacking))
             raise InputError(

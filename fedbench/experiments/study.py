@@ -10,12 +10,17 @@ from typing import Any
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
+from ..federation.optimizers import Optimizer
 from ..results.record import Row
+from ..specs.choice import choose
 from ..specs.errors import InputError
 from ..specs.params import Value
 from .runs import Run
+from .setup import Setup
 
-RANGES = {"lr": (1e-3, 1e-1), "weight_decay": (1e-6, 1e-2)}
+RANGES = {"lr": (0.1, 10), "weight_decay": (1e-6, 1e-2)}
+"""That of `lr` is in multiples of the usual rate of the trial's optimiser."""
+OPTIMIZERS = ("sgd", "sgd:momentum=0.9", "adam", "adam:eps=0.01")
 RANDOM_TRIALS = 5
 """After the default and these, the sampler learns from the scores."""
 ATTEMPTS = 100
@@ -32,6 +37,8 @@ class Study:
                 continue  # a value that the item sets stays
             if name in RANGES and not declared.search:
                 self._space[name] = FloatDistribution(*RANGES[name], log=True)
+            elif name == "optimizer" and not declared.search:
+                self._space[name] = CategoricalDistribution(_optimizers(run))
             elif declared.search:
                 values = [declared.default, *(declared.parse(name, v) for v in declared.search)]
                 self._space[name] = CategoricalDistribution(list(dict.fromkeys(values)))  # type: ignore[arg-type]
@@ -70,13 +77,8 @@ class Study:
             self._study.sampler = sampler
             with warnings.catch_warnings(action="ignore"):
                 trial = self._study.ask(self._space)
-            values = {
-                name: float(f"{value:.2g}")
-                if isinstance(self._space[name], FloatDistribution)
-                else value
-                for name, value in trial.params.items()
-            }
             try:
+                values = self._values_of(trial.params)
                 if self._run.method.changed(values).item not in tried:
                     return trial, values
             except InputError:  # values that do not go together cost no trial
@@ -84,17 +86,44 @@ class Study:
             self._study.tell(trial, state=optuna.trial.TrialState.FAIL)
         return None, {}  # the space is used up
 
-    def _default_trial(self, value: float) -> optuna.trial.FrozenTrial:
-        params = dict(self._default)
+    def _values_of(self, drawn: dict[str, Any]) -> dict[str, Value]:
+        values = dict(drawn)
+        if isinstance(self._space.get("lr"), FloatDistribution):
+            values["lr"] *= self._usual_lr(drawn)
         for name, space in self._space.items():
             if isinstance(space, FloatDistribution):
-                actual = (
-                    getattr(self._run.setup.settings, name)
-                    if params[name] is None
-                    else params[name]
-                )
-                params[name] = min(max(actual, space.low), space.high)
+                values[name] = float(f"{values[name]:.2g}")
+        if "optimizer" in values and values["optimizer"] == self._default["optimizer"]:
+            del values["optimizer"]
+        return values
+
+    def _usual_lr(self, values: dict[str, Any]) -> float:
+        method = self._run.method.plugin
+        method = method.changed(optimizer=values.get("optimizer", method.optimizer))
+        return self._run.setup.training.client_optimizer(method)[0].usual_lr(on_server=False)
+
+    def _default_trial(self, value: float) -> optuna.trial.FrozenTrial:
+        params, method = dict(self._default), self._run.method.plugin
+        training = self._run.setup.training
+        actual = {
+            "lr": training.client_optimizer(method)[1] / self._usual_lr({}),
+            "weight_decay": training.weight_decay_of(method),
+        }
+        for name, space in self._space.items():
+            if isinstance(space, FloatDistribution):
+                params[name] = min(max(actual[name], space.low), space.high)
         return optuna.trial.create_trial(params=params, distributions=self._space, value=value)
+
+
+def _optimizers(run: Run) -> list[str | None]:
+    """The method's default first. It stays if the user chose it, or a rate that suits only it."""
+    method, setup = run.method.plugin, run.setup
+    plain = Setup.resolve(setup.dataset, setup.protocol, {}).settings.optimizer
+    has_rate = method.lr is not None or method.params["lr"].search
+    if has_rate or setup.settings.optimizer != plain:
+        return [method.optimizer]
+    used = setup.training.client_optimizer(method)[0].changed(lr=None)
+    return [method.optimizer, *(o for o in OPTIMIZERS if choose(Optimizer, o).plugin != used)]
 
 
 def _objective(rows: Sequence[Row]) -> float:

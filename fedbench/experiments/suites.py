@@ -18,7 +18,7 @@ from ..specs.items import parse_item
 from ..specs.text import read_toml
 from .entries import choices, entries
 from .grid import Grid
-from .protocols import Settings
+from .protocols import PLUGIN_SETTINGS, Settings
 
 PLUGIN_LISTS = {"methods": Method, "datasets": Dataset, "noise": Noise}
 AXES = (*PLUGIN_LISTS, "clients", "seeds", "sweep")
@@ -76,7 +76,7 @@ def _expanded(
     for key, values in lists.items():
         if not values:
             raise InputError(f"{key} is an empty list. Give a value, or delete the line.")
-        if key in ("partition", "backbone"):
+        if key in PLUGIN_SETTINGS:
             lists[key] = [replace(parse_item(str(value)), folder=folder) for value in values]
     for combination in product(*lists.values()):
         yield fixed | dict(zip(lists, combination, strict=True))

@@ -9,6 +9,7 @@ from ..specs.errors import InputError
 from ..specs.params import param
 from ..specs.plugin import Kind, Plugin
 from .client import Client
+from .optimizers import Optimizer
 from .server import Server
 
 
@@ -28,6 +29,9 @@ class Method(Plugin):
     marks: ClassVar[tuple[str, ...]] = ()
     """Shown beside the name in every table, such as "reimplementation" or "shares data"."""
 
+    nested: ClassVar = {"optimizer": Optimizer}
+
+    optimizer: str | None = param(None, doc="the clients' optimiser, if not the table's")
     lr: float | None = param(None, above=0, doc="learning rate, if not the table's")
     weight_decay: float | None = param(None, minimum=0, doc="weight decay, if not the table's")
 
@@ -55,6 +59,10 @@ class Method(Plugin):
     def build(self, backbone: ModelFactory) -> Model:
         """The model that is trained and sent. Override it for twin models, heads or masks."""
         return backbone()
+
+    def optimizer_on_server(self) -> str | None:
+        """An item, such as "adam:lr=0.01", that takes the place of `--server-optimizer`."""
+        return None
 
     def needs(self) -> set[Ability]:
         """What the backbone must support. This is checked before any training."""

@@ -1,86 +1,117 @@
-"""The optimisers that clients train with."""
+"""The optimisers of clients and servers."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim import SGD, Optimizer
 
-OptimizerName = Literal["adam", "sgd"]
-
-
-@dataclass(frozen=True)
-class OptimizerMaker:
-    name: OptimizerName
-    lr: float
-    weight_decay: float
-
-    def __call__(self, parameters: Iterable[Tensor]) -> Optimizer:
-        if self.name == "sgd":
-            return SGD(parameters, lr=self.lr, weight_decay=self.weight_decay)
-        return LeanAdam(parameters, self.lr, self.weight_decay)
+from ..specs.params import param
+from ..specs.plugin import Kind, Plugin
+from .lean_adam import LeanAdam
 
 
-class LeanAdam(Optimizer):
-    """torch's fused Adam, bit for bit. On a small model, torch's checks cost more than the step."""
+class Optimizer(Plugin):
+    """A rule that turns gradients into steps, on a client or on the server."""
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
-        defaults = {"lr": lr, "weight_decay": weight_decay, "betas": (0.9, 0.999), "eps": 1e-8}
-        super().__init__(parameters, defaults)
+    plugin_kind = Kind.OPTIMIZERS
+    bare_parameter = "lr"
+    lr: float | None = param(None, above=0, doc="learning rate, if not the usual one")
 
-    def add_param_group(self, param_group: dict[str, Any]) -> None:
-        # The inherited one imports torch's compiler, which takes seconds in every worker.
-        given = param_group["params"]
-        parameters = [given] if isinstance(given, Tensor) else list(given)
-        self.param_groups.append(self.defaults | param_group | {"params": parameters})
+    def usual_lr(self, on_server: bool) -> float:
+        """The rate where none is given. `tune` searches from a tenth of it to ten times it."""
+        return 0.01
 
-    def step(self, closure: Callable[[], float] | None = None) -> Any:
-        loss = closure() if closure else None
+    def build(
+        self, parameters: Iterable[Tensor], lr: float, weight_decay: float
+    ) -> torch.optim.Optimizer:
+        raise NotImplementedError
+
+
+class SGD(Optimizer):
+    """Gradient descent, with or without momentum.
+
+    The usual rate on a client is the root of 1 - momentum, to one digit: 1 without momentum, and 0.3
+    with 0.9. On the server it is 1.
+    """
+
+    momentum: float = param(0.0, minimum=0, below=1, doc="share of the last step that is repeated")
+
+    def usual_lr(self, on_server: bool) -> float:
+        return 1.0 if on_server else float(f"{(1 - self.momentum) ** 0.5:.1g}")
+
+    def build(
+        self, parameters: Iterable[Tensor], lr: float, weight_decay: float
+    ) -> torch.optim.Optimizer:
+        return torch.optim.SGD(parameters, lr, self.momentum, weight_decay=weight_decay)
+
+
+class Adam(Optimizer):
+    """Divides each weight's mean gradient by its root mean square plus `eps`.
+
+    With a tiny `eps`, a gradient of any size gives a full step. With a larger one, small gradients
+    give small steps, as under SGD. The usual rate is 0.01.
+    """
+
+    citation = "Kingma and Ba. Adam: A Method for Stochastic Optimization. ICLR 2015."
+
+    eps: float = param(1e-8, above=0, doc="gradients far below it are not magnified")
+    beta1: float = param(0.9, minimum=0, below=1, doc="memory of the mean gradient")
+    beta2: float = param(0.999, minimum=0, below=1, doc="memory of the mean square")
+
+    def build(
+        self, parameters: Iterable[Tensor], lr: float, weight_decay: float
+    ) -> torch.optim.Optimizer:
+        return LeanAdam(parameters, lr, weight_decay, (self.beta1, self.beta2), self.eps)
+
+
+class AdamW(Adam):
+    """Adam whose weight decay shrinks the weights directly, by lr * weight_decay in each step."""
+
+    citation = "Loshchilov and Hutter. Decoupled Weight Decay Regularization. ICLR 2019."
+
+    def build(
+        self, parameters: Iterable[Tensor], lr: float, weight_decay: float
+    ) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(parameters, lr, (self.beta1, self.beta2), self.eps, weight_decay)
+
+
+class Yogi(Adam):
+    """Adam whose mean square v moves by (1 - beta2) g^2 towards g^2, and so forgets more slowly."""
+
+    citation = (
+        "Zaheer, Reddi, Sachan, Kale and Kumar. Adaptive Methods for Nonconvex Optimization. "
+        "NeurIPS 2018."
+    )
+    departures = ("Both means start at 0, and are corrected for that as Adam's are.",)
+
+    eps: float = param(1e-3, above=0, doc="gradients far below it are not magnified")
+
+    def build(
+        self, parameters: Iterable[Tensor], lr: float, weight_decay: float
+    ) -> torch.optim.Optimizer:
+        betas = self.beta1, self.beta2
+        return _Yogi(
+            parameters, {"lr": lr, "weight_decay": weight_decay, "betas": betas, "eps": self.eps}
+        )
+
+
+class _Yogi(torch.optim.Optimizer):
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            if parameters := [p for p in group["params"] if p.grad is not None]:
-                self._update(parameters, group)
-        return loss
+            for parameter in group["params"]:
+                if parameter.grad is not None:
+                    self._update(parameter, parameter.grad, group)
 
-    step.hooked = True  # type: ignore[attr-defined]  # keeps torch's profiling wrapper off
-
-    def _update(self, parameters: list[Any], group: dict[str, Any]) -> None:
-        states = [self.state[parameter] for parameter in parameters]
-        for parameter, state in zip(parameters, states, strict=True):
-            if not state:
-                state["step"] = 0
-                state["exp_avg"] = torch.zeros_like(parameter)
-                state["exp_avg_sq"] = torch.zeros_like(parameter)
-            state["step"] += 1
-        with torch.no_grad():
-            torch._fused_adam_(
-                parameters,
-                list(map(_gradient, parameters)),
-                [state["exp_avg"] for state in states],
-                [state["exp_avg_sq"] for state in states],
-                [],
-                [_as_tensor(state["step"], parameters[0].device) for state in states],
-                lr=group["lr"],
-                beta1=group["betas"][0],
-                beta2=group["betas"][1],
-                weight_decay=group["weight_decay"],
-                eps=group["eps"],
-                amsgrad=False,
-                maximize=False,
-            )
-        torch.autograd.graph.increment_version(parameters)  # the fused step leaves that undone
-
-
-def _gradient(parameter: Any) -> Any:
-    """In its parameter's memory layout, which the fused step takes for granted."""
-    if parameter.grad.stride() == parameter.stride():
-        return parameter.grad
-    return torch.empty_like(parameter).copy_(parameter.grad)
-
-
-@lru_cache(maxsize=64)
-def _as_tensor(step: int, device: torch.device) -> Tensor:
-    """Clients count the same steps, so they can share these."""
-    return torch.tensor(step, dtype=torch.float32, device=device)
+    def _update(self, parameter: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
+        (beta1, beta2), state = group["betas"], self.state[parameter]
+        if not state:
+            state.update(step=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
+        gradient = gradient + group["weight_decay"] * parameter
+        state["step"] += 1
+        state["mean"].lerp_(gradient, 1 - beta1)
+        state["square"] += (1 - beta2) * gradient**2 * (gradient**2 - state["square"]).sign()
+        mean = state["mean"] / (1 - beta1 ** state["step"])
+        square = state["square"] / (1 - beta2 ** state["step"])
+        parameter -= group["lr"] * mean / (square.sqrt() + group["eps"])

@@ -4,9 +4,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, TypeGuard
+from typing import TypeGuard
 
 import torch
 from threadpoolctl import ThreadpoolController
@@ -20,26 +19,10 @@ from .clock import Clock
 from .journal import Journal
 from .messages import Channel
 from .method import Method
-from .optimizers import OptimizerMaker, OptimizerName
 from .peer import Peer
+from .server_step import ServerStep
+from .training import Training
 from .weights import Weights, named_tensors
-
-Averaging = Literal["size", "equal"]
-ScoredModel = Literal["declared", "own"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Training:
-    """The budget that all methods in a table share."""
-
-    rounds: int
-    local_steps: int
-    lr: float
-    weight_decay: float
-    optimizer: OptimizerName
-    participation: float
-    averaging: Averaging
-    scored: ScoredModel
 
 
 class Federation:
@@ -67,11 +50,7 @@ class Federation:
         factory = ModelFactory(backbone, first.graph.x.shape[1], first.labels.classes, seed)
         with TorchStream(stream(seed, "weights")).active():
             model = method.build(factory)
-        make_optimizer = OptimizerMaker(
-            training.optimizer,
-            training.lr if method.lr is None else method.lr,
-            training.weight_decay if method.weight_decay is None else method.weight_decay,
-        )
+        make_optimizer = training.for_clients(method, self.clock)
         self.clients = [
             method.client(
                 id=id,
@@ -116,11 +95,18 @@ class Federation:
                 peer.call(Client.setup)
             self.server.setup()
         self.journal.close_round(0)
+        self._make_server_optimizer = training.for_server(method)
+        self._server_step = self._new_server_step()
 
     def run_round(self) -> None:
         self.clock.round = self.rounds_done
         with self._server_stream.active():
             self.server.round(self._participants())
+        if self.journal.first_selectable == self.clock.round > 0:
+            # The method has begun a new model, and its distance from the old one is no gradient.
+            self._server_step = self._new_server_step()
+        elif self._server_step:
+            self.server.weights = self._server_step.towards(self.server.weights)
         self.rounds_done += 1
         self.journal.close_round(self.rounds_done)
 
@@ -152,6 +138,10 @@ class Federation:
         if self._is_complete(weights):
             return weights
         return Weights(named_tensors(client.model) | (weights or {}))
+
+    def _new_server_step(self) -> ServerStep | None:
+        make = self._make_server_optimizer
+        return ServerStep(make, self.server.weights, self.server.buffers) if make else None
 
     def _participants(self) -> list[Peer]:
         able = [peer for peer in self.peers if peer.weight > 0]

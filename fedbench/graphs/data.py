@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,8 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..specs.errors import InputError
 from .arrays import Array, array_digest
-
-Scaling = Literal["raw", "rows", "standard"]
+from .scaling import SCALINGS, Scaling
 
 # Above this share of non-zero entries, the sparse form takes more memory and gains little time.
 SPARSE_BELOW = 0.2
@@ -116,19 +115,10 @@ class GraphData:
         return self.subgraph(np.flatnonzero(component == np.bincount(component).argmax()))
 
     def scaled(self, scaling: Scaling) -> Self:
-        """`rows`: each row's magnitudes sum to 1. `standard`: each column has mean 0 and sd 1."""
         if scaling == "raw":
             return self
-        x = self.features
-        if scaling == "rows":
-            totals = abs(x).sum(axis=1)
-            x = x * (1 / np.where(totals > 0, totals, 1))[:, None]
-        else:
-            x = x.toarray() if sparse.issparse(x) else x.copy()
-            x -= x.mean(axis=0, dtype=np.float64).astype(np.float32)
-            spread = np.sqrt(np.einsum("ij,ij->j", x, x, dtype=np.float64) / len(x))
-            x /= np.where(spread > 0, spread, 1).astype(np.float32)
-        return replace(self, features=_compact(x))
+        x = SCALINGS[scaling](self.features)
+        return replace(self, features=x if scaling == "balanced" else _compact(x))
 
 
 def _compact(features: Any) -> Any:

@@ -70,7 +70,7 @@ def draw_layout(
         raise InputError(
             f"with {clients} clients, no class on any client is large enough for the split {split} "
             "to give it a training node. Use fewer clients, a larger training share, or "
-            "--split-within graph."
+            "--split-within class."
         )
     return Layout(parts, roles)
 

@@ -11,8 +11,8 @@ from ..specs.errors import InputError
 from ..specs.params import Param, show
 from .arrays import Array, Rng, floor_share, groups
 
-SplitWithin = Literal["client", "graph"]
-"""Each class of each client, or all nodes at once whatever the partition."""
+SplitWithin = Literal["class", "client", "graph"]
+"""Each class over all clients; each class of each client; or all nodes, whatever the partition."""
 
 
 class Role(IntEnum):
@@ -48,6 +48,8 @@ class Split:
 
     def roles(self, owner: Array, labels: Array, rng: Rng) -> Array:
         """A random split. Nodes without an owner or a label, either being -1, stay unused."""
+        if self.within == "class":
+            return self._by_class(owner, labels, rng)
         strata = np.zeros_like(labels)
         if self.within == "client":
             strata = owner * (labels.max() + 1) + labels
@@ -62,6 +64,28 @@ class Split:
             roles[nodes[val:]] = Role.TEST
         roles[owner < 0] = Role.UNUSED
         return roles
+
+    def _by_class(self, owner: Array, labels: Array, rng: Rng) -> Array:
+        """A class's nodes stand in a line, client by client, and each role is spread evenly on it.
+
+        So the whole class has its shares, and each client has them as nearly as its nodes allow.
+        """
+        roles = np.full(len(labels), Role.UNUSED, dtype=np.int8)
+        shuffled = rng.permutation(np.flatnonzero((owner >= 0) & (labels >= 0)))
+        for positions in groups(labels[shuffled]):
+            nodes = shuffled[positions]
+            nodes = nodes[np.argsort(owner[nodes], kind="stable")]
+            counts = self._counts(len(nodes))
+            places = np.concatenate([(np.arange(n) + rng.random()) / n for n in counts])
+            roles[nodes] = np.repeat([Role.TRAIN, Role.VAL, Role.TEST], counts)[places.argsort()]
+        return roles
+
+    def _counts(self, count: int) -> tuple[int, int, int]:
+        """Rounded, and at least one each as far as the nodes last: training, test, validation."""
+        least_test, least_val = int(count > 1), int(count > 2 and self.val > 0)
+        train = min(max(1, round(self.train * count)), count - least_val - least_test)
+        val = min(max(least_val, round(self.val * count)), count - train - least_test)
+        return train, val, count - train - val
 
     def _ends(self, count: int) -> tuple[int, int]:
         """Where the training and the validation nodes end, as FedTAD and FED-PUB round them."""

@@ -24,28 +24,46 @@ def is_fixed(graph: Graph) -> bool:
     return not (x if isinstance(x, Tensor) else x.values).requires_grad
 
 
-def fused_gcn(graph: Graph, rate: float, parameters: list[Tensor]) -> Output:
-    """`parameters` are each layer's weight and bias in turn, and `rate` is that of dropout."""
+def fused_gcn(
+    graph: Graph, rate: float, parameters: list[Tensor], owns: Sequence[Tensor] = ()
+) -> Output:
+    """`parameters` are each layer's weight and bias in turn, and `rate` is that of dropout.
+
+    `owns` are each layer's weights of a node itself, if the model has those.
+    """
     hops = [cast(SparseMatrix, graph.propagation)] * (len(parameters) // 2)
     if torch.is_grad_enabled():
-        return Output(*_Fused.apply(graph, hops, rate, *parameters))  # type: ignore[no-untyped-call]
+        return Output(*_Fused.apply(graph, hops, rate, *parameters, *owns))  # type: ignore[no-untyped-call]
     first = projected(graph, parameters[0], remember=True)
-    return Output(*forward(first, hops, rate, parameters)[:3])
+    return forward(first, hops, rate, parameters, owns)[0]
 
 
 def forward(
-    first: Tensor, hops: Sequence[SparseMatrix], rate: float, parameters: Sequence[Tensor]
-) -> list[Tensor]:
-    """The parts of an `Output`, and then the input of each layer but the first.
+    first: Tensor,
+    hops: Sequence[SparseMatrix],
+    rate: float,
+    parameters: Sequence[Tensor],
+    owns: Sequence[Tensor] = (),
+) -> tuple[Output, list[Tensor], list[Tensor]]:
+    """The output, the input of each layer but the first, and with `owns` each layer's X W.
 
     `first` is the first layer's X W, and `hops` holds each layer's propagation matrix.
     """
-    z, inputs = (hops[0] @ first).add_(parameters[1]), []
-    for hop, weight, bias in zip(hops[1:], parameters[2::2], parameters[3::2], strict=True):
+    inputs, products = list[Tensor](), list[Tensor]()
+
+    def convolved(layer: int, product: Tensor) -> Tensor:
+        z = (hops[layer] @ product).add_(parameters[2 * layer + 1])
+        if owns:
+            products.append(product)
+            z.addcmul_(product, owns[layer])
+        return z
+
+    z = convolved(0, first)
+    for layer, weight in enumerate(parameters[2::2], 1):
         pre_activation, hidden = z, z.relu()
         inputs.append(dropout_factors(hidden, rate).mul_(hidden) if rate else hidden)
-        z = (hop @ (inputs[-1] @ weight)).add_(bias)
-    return [z, hidden, pre_activation, *inputs]
+        z = convolved(layer, inputs[-1] @ weight)
+    return Output(z, hidden, pre_activation), inputs, products
 
 
 def backward(
@@ -54,48 +72,57 @@ def backward(
     hops: Sequence[SparseMatrix],
     rate: float,
     weights: Sequence[Tensor],
+    owns: Sequence[Tensor] = (),
+    products: Sequence[Tensor] = (),
     for_last_hidden: Sequence[Tensor] = (),
 ) -> list[Tensor]:
-    """The gradient of each parameter, from that of the logits and each layer's input.
+    """The gradient of each parameter and then of each of `owns`, from that of the logits.
 
     `weights` are those of the later layers. `for_last_hidden` are further gradients of the last
     hidden layer before its activation.
     """
-    found = []
-    for x, hop, weight in zip(inputs[:0:-1], hops[:0:-1], weights[::-1], strict=True):
-        spread = hop.T @ gradient
+    found, for_owns = list[Tensor](), list[Tensor]()
+    for layer in reversed(range(len(hops))):
+        x, spread = inputs[layer], hops[layer].T @ gradient
+        if owns:
+            spread.addcmul_(gradient, owns[layer])
+            for_owns.append((gradient * products[layer]).sum(dim=0))
         found += [gradient.sum(dim=0), x.T @ spread]
-        # A layer's input is positive exactly where both the ReLU and dropout let it pass.
-        gradient = _zeroed(spread @ (weight.T * (1 / (1 - rate))), x)
-        for further in for_last_hidden:
-            gradient += further
-        for_last_hidden = ()
-    found += [gradient.sum(dim=0), inputs[0].T @ (hops[0].T @ gradient)]
-    return found[::-1]
+        if layer:
+            # A layer's input is positive exactly where both the ReLU and dropout let it pass.
+            gradient = _zeroed(spread @ (weights[layer - 1].T * (1 / (1 - rate))), x)
+            for further in for_last_hidden:
+                gradient += further
+            for_last_hidden = ()
+    return found[::-1] + for_owns[::-1]
 
 
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, graph: Graph, hops: list[SparseMatrix], rate: float, *parameters: Tensor
-    ) -> tuple[Tensor, ...]:
+        ctx: Any, graph: Graph, hops: list[SparseMatrix], rate: float, *given: Tensor
+    ) -> tuple[Tensor | None, ...]:
+        parameters, owns = given[: 2 * len(hops)], given[2 * len(hops) :]
         first = projected(graph, parameters[0], remember=False)
-        logits, hidden, pre_activation, *inputs = forward(first, hops, rate, parameters)
-        ctx.x, ctx.hops, ctx.rate, ctx.shape = graph.x, hops, rate, logits.shape
-        ctx.save_for_backward(hidden, *inputs, *parameters[2::2])
+        out, inputs, ctx.products = forward(first, hops, rate, parameters, owns)
+        ctx.x, ctx.hops, ctx.rate, ctx.shape = graph.x, hops, rate, out.logits.shape
+        ctx.save_for_backward(out.hidden, *inputs, *parameters[2::2], *owns)
         ctx.set_materialize_grads(False)
-        return logits, hidden, pre_activation
+        return out.logits, out.hidden, out.pre_activation
 
     @staticmethod
     def backward(ctx: Any, *given: Any) -> tuple[Tensor | None, ...]:
         (for_logits, for_hidden, for_pre_activation), (hidden, *saved) = given, ctx.saved_tensors
-        inputs, weights = saved[: len(saved) // 2], saved[len(saved) // 2 :]
+        later = len(ctx.hops) - 1
+        inputs, weights, owns = saved[:later], saved[later : 2 * later], saved[2 * later :]
         further = [] if for_hidden is None else [_zeroed(for_hidden.clone(), hidden)]
         further += [] if for_pre_activation is None else [for_pre_activation]
         gradient = hidden.new_zeros(ctx.shape) if for_logits is None else for_logits
-        found = backward(gradient, [ctx.x, *inputs], ctx.hops, ctx.rate, weights, further)
+        found: list[Any] = backward(
+            gradient, [ctx.x, *inputs], ctx.hops, ctx.rate, weights, owns, ctx.products, further
+        )
         if for_logits is None:  # with zeros instead, weight decay would erase the unused last layer
-            return None, None, None, *found[:-2], None, None
+            found[2 * later] = found[2 * later + 1] = found[-1] = None
         return None, None, None, *found
 
 

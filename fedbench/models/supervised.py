@@ -18,6 +18,7 @@ from .gcn import GCNModel, is_hooked
 from .graph import Graph
 from .model import Model
 from .projection import projected
+from .self_gcn import SelfGCNModel
 from .sparse import Pattern, SparseMatrix
 
 
@@ -30,12 +31,15 @@ class Supervisor:
         self, model: Model, graph: Graph, nodes: Tensor, y: Tensor
     ) -> Callable[[], Tensor] | None:
         """A function that sets the gradients and returns the loss. None if autograd is needed."""
-        if type(model) is not GCNModel or is_hooked(model) or "forward" in vars(model):
+        if type(model) not in (GCNModel, SelfGCNModel):
             return None
+        if is_hooked(model) or "forward" in vars(model):
+            return None
+        model, owns = cast(GCNModel, model), model.owns if isinstance(model, SelfGCNModel) else []
         parameters = model.fusable_parameters(graph)
         if not parameters or y.ndim != 1 or not len(y):
             return None
-        if not all(each.requires_grad and not each._backward_hooks for each in parameters):
+        if not all(each.requires_grad and not each._backward_hooks for each in parameters + owns):
             return None
         features = graph.x if isinstance(graph.x, Tensor) else graph.x.values
         sources = features, cast(SparseMatrix, graph.propagation).values, nodes, y
@@ -43,7 +47,7 @@ class Supervisor:
         if key != self._key:
             self._field = Field(graph, nodes, y, len(parameters) // 2, len(parameters[-1]))
             self._key, self._sources = key, sources  # held, so that nothing else gets their ids
-        return partial(self._field.differentiate, parameters, model.active_dropout)
+        return partial(self._field.differentiate, parameters, owns, model.active_dropout)
 
 
 class Field:
@@ -58,15 +62,17 @@ class Field:
         log_p = torch.zeros(len(y), classes, dtype=graph.x.dtype, requires_grad=True)
         (self.for_log_p,) = torch.autograd.grad(nll_loss(log_p, y), log_p)
 
-    def differentiate(self, parameters: list[Tensor], rate: float) -> Tensor:
+    def differentiate(self, parameters: list[Tensor], owns: list[Tensor], rate: float) -> Tensor:
         with torch.no_grad():
             first = projected(self.graph, parameters[0], remember=False, needed=self.x)
-            logits, _, _, *inputs = forward(first, self.hops, rate, parameters)
-            log_p = logits.index_select(0, self.nodes).log_softmax(dim=1)
+            out, inputs, products = forward(first, self.hops, rate, parameters, owns)
+            log_p = out.logits.index_select(0, self.nodes).log_softmax(dim=1)
             rows = torch._log_softmax_backward_data(self.for_log_p, log_p, 1, log_p.dtype)
-            gradient = torch.zeros_like(logits).index_add_(0, self.nodes, rows)
-            found = backward(gradient, [self.x, *inputs], self.hops, rate, parameters[2::2])
-            for parameter, gradient in zip(parameters, found, strict=True):
+            gradient = torch.zeros_like(out.logits).index_add_(0, self.nodes, rows)
+            found = backward(
+                gradient, [self.x, *inputs], self.hops, rate, parameters[2::2], owns, products
+            )
+            for parameter, gradient in zip(parameters + owns, found, strict=True):
                 parameter.grad = gradient if parameter.grad is None else parameter.grad + gradient
             return nll_loss(log_p, self.y)
 

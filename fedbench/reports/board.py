@@ -74,7 +74,7 @@ class Column:
         """Every value in which one setting may differ from another."""
         row = self.example
         facts = {"dataset": row.dataset, "noise": row.noise, "clients": row.clients}
-        facts |= {"protocol": row.protocol, **row.settings, "data": row.data_hash}
+        facts |= {"protocol": row.protocol, **row.all_settings, "data": row.data_hash}
         files = {f"noise {name}": value for name, value in row.parameters["noise"].items()}
         return facts | files | {"metric": self.view.metric or row.metric}
 

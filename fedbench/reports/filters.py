@@ -16,12 +16,13 @@ ITEMS = {
     "datasets": "dataset",
     "noise": "noise",
     "partition": "partition",
-    "backbone": "backbone",
+    **{name: name for name in ("backbone", "optimizer", "server_optimizer", "schedule")},
 }
 
 
 def filtered(rows: Sequence[Row], flags: Mapping[str, Any]) -> list[Row]:
-    known = {*ITEMS, "clients", "seeds", "protocol", *(key for row in rows for key in row.settings)}
+    settings = {key for row in rows for key in row.all_settings}
+    known = {*ITEMS, "clients", "seeds", "protocol", *settings}
     kept = list(rows)
     for flag, given in flags.items():
         if given is None:
@@ -97,7 +98,7 @@ def _same(text: str, value: object) -> bool:
 
 
 def _value(row: Row, name: str) -> Any:
-    return row.settings[name] if name in row.settings else getattr(row, name, None)
+    return row.all_settings.get(name, getattr(row, name, None))
 
 
 def _absent(name: str, wanted: str, present: Iterable[object]) -> InputError:

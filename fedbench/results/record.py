@@ -12,6 +12,8 @@ from .saved import Saved
 
 FORMAT = 1
 """The version of a results folder's files."""
+UNRECORDED = {"schedule": "constant", "clip": 0.0, "server_optimizer": "none"}
+"""A row leaves out a setting that has this value, so that a new setting changes no stored key."""
 
 
 def check_format(where: object, found: object) -> None:
@@ -87,6 +89,10 @@ class Row:
     data_hash: str
     partition_hash: str
     noise_hash: str
+
+    @property
+    def all_settings(self) -> dict[str, Any]:
+        return self.settings | {k: v for k, v in UNRECORDED.items() if k not in self.settings}
 
     @property
     def order(self) -> tuple[str, str, int, str, str, str, int]:

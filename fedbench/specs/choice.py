@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, cast
 
 from . import registry
-from .errors import InputError, match_name
+from .errors import InputError, match_name, plain
 from .faults import blame
 from .fingerprint import code_digest, source_digest
 from .items import Item, parse_item
-from .params import Value, show
+from .params import NONE, Value, show
 from .plugin import Kind, Plugin
 
 P = TypeVar("P", bound=Plugin, covariant=True)
@@ -101,11 +101,24 @@ def choose(
     item = given if isinstance(given, Item) else Item(name)
     with blame(f"{kind.value} {str(item)!r}"):
         plugin = given if isinstance(given, Plugin) else cls(**defaults | _values(base, cls, item))
+        for key, choice in nested_choices(plugin).items():
+            if getattr(plugin, key) not in (choice.item, plugin.params[key].default):
+                plugin = plugin.changed(**{key: choice.item})
         identity: dict[str, Value] = {
             key: sha256(value.read_bytes()).hexdigest()[:16] if isinstance(value, Path) else value
             for key, value in plugin.values().items()
         }
         return Choice(name, cast(P, plugin), file, code_digest(cls), identity, frozenset(defaults))
+
+
+def nested_choices(plugin: Plugin) -> dict[str, Choice[Plugin]]:
+    """The plug-ins that its values name, such as a method's own optimiser."""
+    items = {key: getattr(plugin, key) for key in plugin.nested}
+    chosen = {key: choose(plugin.nested[key], item) for key, item in items.items() if item}
+    for key, choice in chosen.items():
+        if choice.file:  # no worker would be sent it
+            raise InputError(f"{key} must be an installed name. For a file, use --{key}.")
+    return chosen
 
 
 def spelt_out(base: type[Plugin], item: Item) -> Item:
@@ -119,14 +132,25 @@ def spelt_out(base: type[Plugin], item: Item) -> Item:
 
 
 def _first_parameter(base: type[Plugin], cls: type[Plugin]) -> str | None:
-    return next((name for name in cls.params if name not in base.params), None)
+    own = (name for name in cls.params if name not in base.params)
+    return cls.bare_parameter or next(own, None)
+
+
+def _options(cls: type[Plugin], item: Item) -> dict[str, object]:
+    """In `fedavg:optimizer=sgd:momentum=0.9`, the key that FedAvg lacks is the optimiser's."""
+    options: dict[str, object] = {}
+    own, nesting = set(map(plain, cls.params)), None
+    for key, value in item.options.items():
+        if nesting and plain(key) not in own:
+            options[nesting] = f"{options[nesting]}:{key}={value}"
+        else:
+            options[name := match_name("parameter", key, cls.params)] = value
+            nesting = name if name in cls.nested and plain(value) != NONE else nesting
+    return options
 
 
 def _values(base: type[Plugin], cls: type[Plugin], item: Item) -> dict[str, object]:
-    values: dict[str, object] = {
-        match_name("parameter", key, cls.params): value for key, value in item.options.items()
-    }
-    first = _first_parameter(base, cls)
+    values, first = _options(cls, item), _first_parameter(base, cls)
     if item.value is not None:
         if first is None:
             raise InputError(f"{item.name} takes no bare value. Write KEY={item.value}.")

@@ -21,6 +21,7 @@ from typing import (
 from .errors import InputError, match_name
 
 Value = bool | int | float | str | Path | None
+NONE = "none"
 BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -42,9 +43,9 @@ class Param:
 
     def parse(self, name: str, given: object) -> Value:
         """`given`, which may be text, as a checked value of this parameter's type."""
-        if given is None and self.optional:
-            return None
         text = str(given).strip()
+        if self.optional and (given is None or (text.lower() == NONE and self.type is not str)):
+            return None
         if self.choices:
             return match_name(name, text, self.choices)
         if self.type is bool:
@@ -119,7 +120,7 @@ def param(
 
 def show(value: Value) -> str:
     """A value in its one canonical spelling."""
-    if isinstance(value, bool):
+    if isinstance(value, bool | None):
         return str(value).lower()
     if isinstance(value, float):
         return repr(value).removesuffix(".0")

@@ -1,12 +1,12 @@
-"""What methods, data sets, noise models, partitioners and backbones have in common."""
+"""What all kinds of plug-in have in common."""
 
 import inspect
 from collections.abc import Mapping
 from enum import Enum
 from typing import ClassVar
 
-from .errors import InputError
-from .params import Params
+from .errors import InputError, plain
+from .params import NONE, Params
 
 
 class Kind(Enum):
@@ -17,6 +17,8 @@ class Kind(Enum):
     NOISE = "noise model"
     PARTITIONS = "partition"
     BACKBONES = "backbone"
+    OPTIMIZERS = "optimiser"
+    SCHEDULES = "schedule"
 
     @property
     def word(self) -> str:
@@ -32,6 +34,16 @@ class Plugin(Params):
     """Where this implementation differs from its source, or chooses where that is silent."""
     with_plus: ClassVar[Mapping[str, object] | None] = None
     """The values that a `+` after the name stands for, if papers use that name."""
+    bare_parameter: ClassVar[str | None] = None
+    """What a value without a key sets, if not the first parameter that the class adds."""
+    nested: ClassVar[Mapping[str, type["Plugin"]]] = {}
+    """Parameters whose value is an item, each with the base class of its kind."""
+
+    def __post_init__(self) -> None:
+        for name in self.nested:
+            if plain(str(getattr(self, name))) == NONE:
+                object.__setattr__(self, name, None)
+        super().__post_init__()
 
     @classmethod
     def check_class(cls) -> None:

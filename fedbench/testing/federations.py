@@ -12,12 +12,13 @@ from torch import Tensor
 from ..experiments.grid import Grid
 from ..experiments.job import Job
 from ..experiments.plan import Planner
-from ..experiments.protocols import PROTOCOLS
+from ..experiments.protocols import PROTOCOLS, named
 from ..federation.client import Holding, Labels, TrueNoise
 from ..federation.holdings import hand_out
 from ..federation.messages import Channel
 from ..federation.method import Method, Oracle
-from ..federation.simulation import Federation, Training, one_thread
+from ..federation.simulation import Federation, one_thread
+from ..federation.training import Training
 from ..federation.weights import Weights
 from ..graphs.sources import Sources
 from ..models.graph import Graph
@@ -124,14 +125,14 @@ def on_clients(
     seed: int = 0,
     **settings: object,
 ) -> Trial:
-    """The method on given clients. `settings` override the protocol's, as in `rounds=10`.
+    """The method on given clients. `settings` override those of `robust`, as in `rounds=10`.
 
     A method that asks for the true noise is told that there is none.
     """
     if Oracle.TRUE_NOISE in method.oracles():
         clean = TrueNoise(0, torch.eye(clients[0].labels.classes))
         clients = [replace(client, true_noise=clean) for client in clients]
-    training = PROTOCOLS["robust"].settings.overridden(settings).training
+    training = PROTOCOLS["robust"].settings.training(named(settings))
     return Trial(method, clients, choose(Backbone, backbone).plugin, training, seed)
 
 
@@ -146,7 +147,7 @@ def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
 def trial_of(job: Job) -> Trial:
     method = job.method.plugin
     holdings = hand_out(job.scenario, method.oracles())
-    return Trial(method, holdings, job.backbone.plugin, job.settings.training, job.row.seed)
+    return Trial(method, holdings, job.backbone.plugin, job.training, job.row.seed)
 
 
 def small_job(method: Method | str, seed: int = 0, **options: Any) -> Job:

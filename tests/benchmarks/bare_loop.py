@@ -26,7 +26,8 @@ class BareFedAvg:
         for field, targets, parameters, optimizer in self.clients:
             torch._foreach_copy_(parameters, self.weights)
             for _ in range(3):
-                logits, _, _, x = forward(field.x @ parameters[0], field.hops, 0.5, parameters)
+                out, (x,), _ = forward(field.x @ parameters[0], field.hops, 0.5, parameters)
+                logits = out.logits
                 rows = logits.index_select(0, field.nodes).softmax(dim=1).sub_(targets)
                 gradient = torch.zeros_like(logits).index_add_(0, field.nodes, rows.div_(len(rows)))
                 found = backward(gradient, [field.x, x], field.hops, 0.5, parameters[2:3])

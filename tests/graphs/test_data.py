@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 
 from fedbench import GraphData, InputError
@@ -32,6 +34,28 @@ def test_scaling_keeps_zero_rows_and_constant_columns_finite(padding):
     standard = dense(graph.scaled("standard").features)
     assert standard[:, 0] == pytest.approx([0, -(1.5**0.5), 1.5**0.5])
     assert not standard[:, 2:].any()
+
+
+def balanced(x):
+    return GraphData.from_edges(x, [], np.arange(len(x)) % 2).scaled("balanced").features
+
+
+def test_balancing_standardises_filled_columns_and_keeps_the_others_zeros():
+    x = np.pad([[36.0, 0, 1, 5], [38, 0, 0, 5], [36, 0, 0, 5], [38, 700, 0, 5]], ((0, 0), (0, 20)))
+    scaled = balanced(x)
+    assert (sparse.issparse(scaled), scaled.dtype, scaled.nnz) == (True, np.float32, 6)
+    unit = 4 / 1.5**0.5  # the rows' mean squared length was 6 / 4
+    expected = np.array([[-1, 0, 1], [1, 0, 0], [-1, 0, 0], [1, 1, 0]])
+    assert scaled.toarray()[:, :3] == pytest.approx(unit * expected)
+    assert not dense(balanced(np.zeros((4, 3)))).any()
+
+
+@given(st.sampled_from([0.05, 0.9]), st.lists(st.integers(-20, 20), min_size=6, max_size=6))
+def test_balanced_features_do_not_depend_on_their_units(density, powers):
+    x = sparse.random_array((40, 6), density=density, rng=0).toarray()
+    scaled = dense(balanced(x * 10.0 ** np.array(powers)))
+    assert scaled == pytest.approx(dense(balanced(x)), abs=1e-4)
+    assert (scaled**2).sum(axis=1).mean() == pytest.approx(16)
 
 
 def test_the_largest_component_keeps_its_ids():

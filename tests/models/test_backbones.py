@@ -47,6 +47,14 @@ def test_sage_is_pygs():
     assert torch.allclose(first_layer(model), theirs(GRAPH.x, GRAPH.edges), atol=1e-6)
 
 
+def test_selfgcn_starts_as_the_gcn_and_can_take_a_nodes_difference_from_its_neighbours():
+    model, plain = model_of("selfgcn").eval(), model_of("gcn").eval()
+    assert model(GRAPH).logits.equal(plain(GRAPH).logits)
+    torch.nn.init.constant_(model.layers[0].own, -1)
+    difference = first_layer(plain) - GRAPH.x @ plain.layers[0].weight
+    assert torch.allclose(first_layer(model), difference, atol=1e-6)
+
+
 def test_gin_is_pygs():
     model, linear = model_of("gin"), torch.nn.Linear(6, 64, bias=False)
     ours, theirs = model.layers[0], pyg.GINConv(torch.nn.Identity())

@@ -5,6 +5,7 @@ from torch.testing import assert_close
 from fedbench import Graph, SparseMatrix, Weights
 from fedbench.federation.optimizers import LeanAdam
 from fedbench.models.gcn import GCN
+from fedbench.models.self_gcn import SelfGCN
 from helpers import graph_of, random_edges
 
 
@@ -13,12 +14,15 @@ def directed_graph(size=60):
     return graph.with_edges(graph.edges[:, ::3])
 
 
+@pytest.mark.parametrize("backbone", [GCN, SelfGCN])
 @pytest.mark.parametrize("layers", [2, 3])
 @pytest.mark.parametrize("rate", [0, 0.3, 0.5])
 @pytest.mark.parametrize("parts", ["logits", "hidden", "logits hidden pre_activation"])
-def test_it_gives_autograds_outputs_and_gradients(layers, rate, parts):
+def test_it_gives_autograds_outputs_and_gradients(backbone, layers, rate, parts):
     torch.manual_seed(0)
-    graph, model = directed_graph(), GCN(layers=layers, dropout=rate, hidden=8).build(4, 3)
+    graph, model = directed_graph(), backbone(layers=layers, dropout=rate, hidden=8).build(4, 3)
+    for own in getattr(model, "owns", ()):
+        torch.nn.init.uniform_(own, -0.5, 0.5)
     # Features that need a gradient take the way through autograd.
     slow, found = graph.with_features(graph.x.clone().requires_grad_()), []
     for view in (graph, slow):
@@ -56,10 +60,11 @@ def test_an_evaluations_first_product_is_reused_only_while_nothing_has_changed()
     assert products_after(lambda: graph.x.mul_(2)) == 1
 
 
-def test_a_last_layer_that_the_loss_never_uses_has_no_gradient():
-    model = GCN().build(4, 2)
+@pytest.mark.parametrize(("backbone", "count"), [(GCN, 2), (SelfGCN, 3)])
+def test_a_last_layer_that_the_loss_never_uses_has_no_gradient(backbone, count):
+    model = backbone().build(4, 2)
     model(directed_graph()).hidden.sum().backward()
-    assert [p.grad is None for p in model.parameters()] == [False, False, True, True]
+    assert [p.grad is None for p in model.parameters()] == [False] * count + [True] * count
 
 
 def test_a_hook_on_a_layer_acts():

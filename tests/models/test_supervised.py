@@ -31,7 +31,10 @@ def both_ways(client=Client, **options):
     return [on_synthetic(method, **options).run() for method in methods]
 
 
-@pytest.mark.parametrize("backbone", ["gcn", "gcn:layers=3:dropout=0.2", "gcn:hidden=5:dropout=0"])
+@pytest.mark.parametrize(
+    "backbone",
+    ["gcn", "gcn:layers=3:dropout=0.2", "gcn:hidden=5:dropout=0", "selfgcn", "selfgcn:layers=3"],
+)
 @pytest.mark.parametrize("graph", [SMALL_GRAPH, SPARSE_GRAPH, "synthetic:nodes=300:density=1"])
 def test_it_gives_autograds_weights_and_loss(shortcuts, graph, backbone):
     direct, general = both_ways(datasets=graph, backbone=backbone)

@@ -63,7 +63,7 @@ class Cluster:
         sent: dict[Any, Job] = {}
         ended: SimpleQueue[Any] = SimpleQueue()
         for job in jobs:  # read now, so that an edit in mid-grid reaches no worker
-            for path in (*files_of(job.method), *files_of(job.backbone)):
+            for path in files_of(job):
                 if path not in self._files:
                     self._files[path] = path.read_bytes()
         while left:
@@ -83,9 +83,8 @@ class Cluster:
             yield self._record(future, sent.pop(future))
 
     def _submit(self, job: Job) -> Any:
-        paths = (*files_of(job.method), *files_of(job.backbone))
         try:
-            parcel = parcel_of(job, {path: self._files[path] for path in paths})
+            parcel = parcel_of(job, {path: self._files[path] for path in files_of(job)})
         except Exception as error:
             raise InputError(
                 f"{job.row.method} cannot be sent to a worker: {describe(error)}"

@@ -47,7 +47,12 @@ def graph_of(job: "Job") -> bytes:
     return pickle.dumps(job.scenario.graph)
 
 
-def files_of(choice: Choice[Any]) -> list[Path]:
+def files_of(job: "Job") -> list[Path]:
+    choices = job.method, job.backbone, *job.training.choices.values()
+    return [path for choice in choices for path in _files_of(choice)]
+
+
+def _files_of(choice: Choice[Any]) -> list[Path]:
     """The files that its values name and, unless it is installed, its code."""
     paths = [
         value.resolve() for value in choice.plugin.values().values() if isinstance(value, Path)

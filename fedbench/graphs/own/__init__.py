@@ -24,7 +24,9 @@ class OwnGraph(Dataset):
     def defaults(self, protocol: str) -> Mapping[str, object]:
         brought = {"partition": self.graph.given.clients, "split": self.graph.given.roles}
         settings = {name: GIVEN for name, column in brought.items() if column is not None}
-        return {"component": "all", "features": "raw", **settings}
+        # The papers' scalings were made for words, and would spoil columns of other units.
+        features = {} if protocol == "standard" else {"features": "raw"}
+        return {"component": "all", **features, **settings}
 
     def read(self, paths: Sequence[Path]) -> GraphData:
         return self.graph

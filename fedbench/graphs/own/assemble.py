@@ -178,12 +178,4 @@ def _with_features(source: object, features: Any) -> Any:
         shared = f", one of {width:,} that nodes share in turn" if width < size else ""
         say(source, f"there are no features, so each node gets an indicator{shared}.")
         return sparse.csr_array((np.ones(size), np.arange(size) % width, np.arange(size + 1)))
-    largest = abs(features).max(axis=0)
-    largest = largest.toarray().ravel() if sparse.issparse(largest) else largest
-    if largest.any() and largest.max() > 100 * min(1, largest[largest > 0].min()):
-        say(
-            source,
-            f"features reach from {largest[largest > 0].min():.3g} to {largest.max():.3g} in size. "
-            "Consider --features standard.",
-        )
     return features
