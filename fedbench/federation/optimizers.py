@@ -31,8 +31,8 @@ class Optimizer(Plugin):
 class SGD(Optimizer):
     """Gradient descent, with or without momentum.
 
-    The usual rate on a client is the root of 1 - momentum, to one digit: 1 without momentum, and 0.3
-    with 0.9. On the server it is 1.
+    The usual rate on a client is the root of 1 - momentum, to one digit: 1 without momentum, and
+    0.3 with 0.9. On the server it is 1.
     """
 
     momentum: float = param(0.0, minimum=0, below=1, doc="share of the last step that is repeated")

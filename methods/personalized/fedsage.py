@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy, smooth_l1_loss
 
 from fedbench import Client, Graph, Method, Server, floor_share, param
 
-from .._shared.enlarge import enlarged, linked, rows_of
+from .._shared.enlarge import Features, enlarged, linked, rows_of
 from .._shared.neighbour_generator import Generator, TwoLayers, nearest_error
 
 
@@ -23,6 +23,15 @@ class Proposal:
 class SageClient(Client):
     method: "FedSage"
 
+    def setup(self) -> None:
+        """The generator's features are the graph's times `gain`."""
+        x, wanted = self.graph.x, self.method.row_length
+        length = float((x.square() @ torch.ones(x.shape[1], 1)).mean().sqrt())
+        self.gain = wanted / length if wanted and length else 1.0
+
+    def scaled(self, nodes: Tensor) -> Features:
+        return rows_of(self.graph.x, nodes) * torch.full(self.graph.x.shape[1:], self.gain)
+
     def begin(self) -> None:
         """Hides some unlabelled nodes, so that training nodes have known missing neighbours."""
         graph, most = self.graph, self.method.most
@@ -31,10 +40,8 @@ class SageClient(Client):
         hidden[self.unlabelled[order[: floor_share(self.method.hide, len(order))]]] = True
         self.kept, renumbered = (~hidden).nonzero().flatten(), (~hidden).cumsum(0) - 1
         edges = renumbered[graph.edges[:, ~hidden[graph.edges].any(dim=0)]]
-        self.reduced, self.training = (
-            Graph(rows_of(graph.x, self.kept), edges),
-            renumbered[self.labels.nodes],
-        )
+        self.reduced = Graph(self.scaled(self.kept), edges)
+        self.training = renumbered[self.labels.nodes]
 
         lost = graph.edges[
             :, hidden[graph.edges[0]] & torch.isin(graph.edges[1], self.labels.nodes)
@@ -82,11 +89,7 @@ class SageClient(Client):
         return 1 / (self.method.most * len(self.labels))
 
     def rows(self, nodes: Tensor) -> Tensor:
-        return (
-            rows_of(self.graph.x, nodes.flatten())
-            .to_dense()
-            .view(*nodes.shape, self.graph.x.shape[1])
-        )
+        return self.scaled(nodes.flatten()).to_dense().view(*nodes.shape, self.graph.x.shape[1])
 
     def descend(self, loss: Tensor) -> None:
         self.mender.zero_grad()
@@ -133,7 +136,7 @@ class SageClient(Client):
 
     def mend(self) -> None:
         new = torch.arange(len(self.parents))
-        self.graph = enlarged(self.graph, self.generated, self.parents, new)
+        self.graph = enlarged(self.graph, self.generated / self.gain, self.parents, new)
         self.log(new_nodes=len(new))
 
 
@@ -183,10 +186,9 @@ class FedSage(Method):
         "on each client's mended graph rather than on the uncut one.",
         "Any node without a training label may be hidden. The generator uses the run's split; in "
         "the authors' code it draws its own, and so sees test labels.",
-        "The authors' 20 steps are too few on features whose rows sum to 1: every estimate stays "
-        "below 1, no node is generated, and the result is exactly FedAvg's. We saw that on Cora, "
-        "Photo and Computers under the personalized protocol. Watch `new_nodes`, and raise "
-        "generator_lr or steps.",
+        "The generator works on a client's features times one factor, which `row_length` sets, and "
+        "its output is scaled back. The authors use raw features. On rows that sum to 1, their 20 "
+        "steps leave every estimate below 1, so that no node is generated. Watch `new_nodes`.",
     )
     marks = ("shares data",)
     with_plus: ClassVar = {}
@@ -199,4 +201,7 @@ class FedSage(Method):
     most: int = param(5, search=(2, 5), minimum=1, doc="new neighbours for each node (P)")
     foreign: float = param(1.0, search=(0, 0.1, 1), minimum=0, doc="weight of other clients' term")
     steps: int = param(20, minimum=0, doc="of the generator, in each of its two phases")
+    row_length: float | None = param(
+        8.0, above=0, doc="root mean square length of the generator's rows; none leaves them alone"
+    )
     generator_lr: float = param(0.001, search=(0.001, 0.01), above=0, doc="Adam's, in both phases")

@@ -54,7 +54,7 @@ class GCFLServer(Server):
         self.clusters = [Cluster([peer for peer in self.peers if peer.weight], self.weights)]
         self.updates: dict[Peer, Tensor] = {}
         self.norms: dict[Peer, list[float]] = defaultdict(list)
-        self.limits = self.method.settled, self.method.moving
+        self.limits: tuple[float, float] | None = None
 
     def download(self, peer: Peer) -> Weights:
         holding = (cluster for cluster in self.clusters if peer in cluster.members)
@@ -85,9 +85,12 @@ class GCFLServer(Server):
         updates = torch.stack([self.updates[peer] for peer in members])
         mean, largest = float(updates.mean(dim=0).norm()), float(updates.norm(dim=1).max())
         self.log(mean_update=mean, largest_update=largest)
+        if self.clock.round < method.warmup or self.limits is None:
+            self.limits = (
+                method.relative * mean if method.settled is None else method.settled,
+                2 * method.relative * mean if method.moving is None else method.moving,
+            )
         if self.clock.round < method.warmup:
-            if method.relative:
-                self.limits = method.relative * mean, 2 * method.relative * mean
             return [cluster]
         is_due = mean < self.limits[0] and largest > self.limits[1]
         if not is_due or (
@@ -137,21 +140,21 @@ class GCFL(Method):
         "is selected on validation labels, as for every method.",
         "Under partial participation, a cluster is judged by each member's latest update. A client "
         "without training nodes gets the largest cluster's model.",
-        "The thresholds are absolute norms, and the authors' are far below the mean update here "
-        "(about 0.4). On Cora and Photo no cluster ever splits, and the method is FedAvg up to "
-        "rounding. Watch `clusters`, or set `relative`, which is ours.",
+        "The thresholds follow the size of the updates at the warm-up's end. The authors set "
+        "absolute ones anew for each data set, and their usual settled=0.05:moving=0.1 "
+        "is so far below the updates here that no cluster ever splits.",
     )
     with_plus: ClassVar = {"plus": True}
     client = GCFLClient
     server = GCFLServer
 
-    settled: float = param(0.05, minimum=0, doc="a shorter mean update has settled (eps1)")
-    moving: float = param(0.1, minimum=0, doc="some member's update must be longer (eps2)")
-    relative: float | None = param(
-        None,
+    settled: float | None = param(None, minimum=0, doc="a shorter mean update has settled (eps1)")
+    moving: float | None = param(None, minimum=0, doc="some member's update must be longer (eps2)")
+    relative: float = param(
+        1.0,
         search=(0.5, 1, 2),
         above=0,
-        doc="sets eps1 to this times the mean update at the warm-up's end, and eps2 to twice that",
+        doc="if unset, eps1 is this times the warm-up's last mean update, and eps2 twice that",
     )
     warmup: int = param(20, minimum=1, doc="rounds without any split")
     plus: bool = param(False, doc="GCFL+")

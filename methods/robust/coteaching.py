@@ -49,10 +49,19 @@ class CoTeachingClient(Client):
         )
         return self.exchange(a, b, self.drop_share()).sum()
 
+    def easiest(self, losses: Tensor, drop: float) -> Tensor:
+        """A mask of the nodes to keep."""
+        if self.method.ranking == "all":
+            return smallest(losses, max(1, floor_share(1 - drop, len(losses))))
+        y, counts = self.labels.y, self.labels.counts()
+        order = losses.argsort(stable=True)
+        order = order[y[order].argsort(stable=True)]
+        place_in_class = order.argsort() - (counts.cumsum(0) - counts)[y]
+        return place_in_class < ((1 - drop) * counts).round().clamp(min=1)[y]
+
     def exchange(self, a: Tensor, b: Tensor, drop: float) -> Tensor:
         """Each network's mean loss on the nodes that the other finds easiest."""
-        keep = max(1, floor_share(1 - drop, len(a)))
-        easy_for_a, easy_for_b = smallest(a, keep), smallest(b, keep)
+        easy_for_a, easy_for_b = self.easiest(a, drop), self.easiest(b, drop)
         kept = torch.bincount(self.labels.y[easy_for_a], minlength=self.labels.classes)
         self.log(drop_share=drop, kept_per_class=kept)
         self.flag(~(easy_for_a | easy_for_b))
@@ -63,10 +72,10 @@ class CoTeaching(Method):
     """Two networks, each of which learns from the nodes that the other finds easiest.
 
     Both are averaged, each on its own, and the sum of their logits predicts. Nodes that both drop
-    count as flagged. A class that is rare on a client has high losses, and can be dropped whole.
+    count as flagged.
 
-    Each descends its mean CE on the share 1 - forget * min(1, progress / ramp) of the training
-    nodes on which the other's CE is smallest.
+    Each descends its mean CE on the share 1 - forget * min(1, progress / ramp) of each label's
+    training nodes on which the other's CE is smallest.
     """
 
     citation = (
@@ -80,8 +89,8 @@ class CoTeaching(Method):
         "rate=estimated is not from the paper: after a tenth of the rounds it takes the share of "
         "labels that the global model contradicts, at most 0.5.",
         "The authors' code divides the mean loss by the number of nodes again; this does not.",
-        "Losses are ranked over all classes, so even on clean labels it can drop a rare class for "
-        "good.",
+        "Losses are ranked within each label, which keeps at least one node. A class that is rare "
+        "on a client has high losses, so the paper's ranking=all drops it whole, even if clean.",
     )
     client = CoTeachingClient
 
@@ -92,6 +101,7 @@ class CoTeaching(Method):
         0.05, search=(0.05, 0.15, 0.3), above=0, doc="share of the run over which dropping grows"
     )
     rate: Literal["fixed", "estimated", "oracle"] = param("fixed", doc="only fixed uses forget")
+    ranking: Literal["class", "all"] = param("class", doc="within each class, or over all nodes")
 
     def build(self, backbone: ModelFactory) -> Model:
         return Twins(backbone(), backbone())

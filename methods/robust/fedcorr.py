@@ -158,12 +158,9 @@ class FedCorr(Method):
         "no sweep met counts as clean.",
         "It assumes that some clients are clean, and splits equally noisy ones all the same. "
         "guard=true, which is not from the paper, asks for a gap of 20% between the groups.",
-        "Under equal noise, stage 2 can be left with two clients that lack most classes, and "
-        "their model then relabels the rest. That happens on Photo, and not with clean=1.",
-        "On Computers and on noisy PubMed, it relabels in stage 1 by a model that has yet to learn "
-        "the classes, and collapses. confidence=1 stops all relabelling, and prevents that.",
-        "On clean PubMed it flags eight of ten clients and overwrites good labels, which costs "
-        "well over 10 points. guard=true prevents that.",
+        "Relabelling needs a confidence of 0.9. The authors' 0.5 suits clients that hold most "
+        "classes. Here the model of stage 1 or 2 has often seen only a few, and at 0.5 it "
+        "overwrites the good labels of the others.",
     )
     client = CorrClient
     server = CorrServer
@@ -173,11 +170,11 @@ class FedCorr(Method):
     )
     finetuning: float = param(0.5, minimum=0, maximum=1, doc="share of rounds in stage 2")
     confidence: float | None = param(
-        None,
+        0.9,
         search=(0.5, 0.7, 0.9),
         minimum=0,
         maximum=1,
-        doc="needed to relabel (theta); by default 0.5, or 0.9 with two classes",
+        doc="needed to relabel (theta); none is 0.5, or 0.9 with two classes",
     )
     pull: float = param(5.0, search=(0.0, 0.5, 5.0), minimum=0, doc="in stage 1 (beta)")
     relabel: float = param(0.5, minimum=0, maximum=1, doc="share of the estimated noise, per sweep")

@@ -1,6 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import compress
 
 import torch
 from torch import Tensor
@@ -87,18 +88,23 @@ class NedServer(Server):
             super().round(peers)
             return
         labelled = {peer: self.train(peer) for peer in peers}
+        if not self.method.lasting:
+            self.marked = self.marked - set(peers) | self.rejected(labelled)
         offers = {
             p: p.call(NedClient.fit_pseudo) if p in self.marked else labelled[p] for p in peers
         }
         candidates = {peer: offer for peer, offer in offers.items() if offer is not None}
-        entropies = torch.tensor([self.uncertainty(each) for each in candidates.values()])
-        rejected = dict(zip(candidates, too_uncertain(entropies, self.method.bar), strict=True))
-        self.marked |= {peer for peer in candidates if rejected[peer]}
+        rejected = self.rejected(candidates) if self.method.lasting else set()
+        self.marked |= rejected
         self.flag(self.marked)
-        self.aggregate({peer: candidates[peer] for peer in candidates if not rejected[peer]})
+        self.aggregate({peer: candidates[peer] for peer in candidates if peer not in rejected})
         teachers = [labelled[peer] for peer in peers if peer in self.marked]
         if candidates and teachers:
             self.unlearn(teachers)
+
+    def rejected(self, models: Mapping[Peer, Weights]) -> set[Peer]:
+        entropies = torch.tensor([self.uncertainty(each) for each in models.values()])
+        return set(compress(models, too_uncertain(entropies, self.method.bar)))
 
     @torch.no_grad()
     def uncertainty(self, weights: Weights) -> float:
@@ -154,10 +160,10 @@ class FedNed(Method):
         "The target is the teacher's reciprocal probabilities; the paper's form is unverified.",
         "The server takes 5 steps at a rate of 0.001 without dropout, since nothing in the loss "
         "holds the model near the average.",
-        "Clients with different classes differ in entropy even on clean labels, and marks are "
-        "never lifted, so within some rounds of the warm-up all clients are marked. Training on "
-        "pseudo-labels alone then collapses to one class, with steps=0 too. Only an early round "
-        "scores well, and on a graph that is slow to learn, such as Photo or Computers, none does.",
+        "Marks are renewed in every round, by judging the models trained on labels, which is what "
+        "the authors' code uploads. Early on, clients with different classes differ in entropy "
+        "even if clean, so with lasting=true nearly all end up marked, and no label is learnt.",
+        "A noisy client's model grows certain as it memorises its labels, and then loses its mark.",
     )
     client = NedClient
     server = NedServer
@@ -171,3 +177,4 @@ class FedNed(Method):
     )
     temperature: float = param(2.0, above=0, doc="of the distillation (T)")
     warmup: float = param(0.1, minimum=0, maximum=1, doc="share of rounds")
+    lasting: bool = param(False, doc="a mark is never lifted, and pseudo models are judged too")

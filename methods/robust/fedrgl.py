@@ -153,33 +153,34 @@ class FedRGL(Method):
         "Noise. arXiv 2411.18905."
     )
     departures = (
-        "It follows the authors' code, with their settings for Cora on every graph.",
-        "The pull towards the global model is in that code but not in the abstract. "
-        "pull=0:warmup_pull=0 removes it.",
+        "It follows the authors' code, which has other settings for each graph. Here one set "
+        "serves all, and each of its values is theirs on some graph. Their set for Cora, with "
+        "lower bars, harsher views and more contrast, loses several points on clean labels.",
+        "The pull towards the global model is in that code but not in the abstract, and is off, as "
+        "it is there on PubMed. It has the same length however small the drift, so it outweighs "
+        "small gradients and can keep the model from learning.",
         "The warm-up averages by training nodes; the authors' code counts all nodes.",
         "A score equal to its bar is clean; otherwise a class of one node is always suspect.",
         "The agreement term is a true Jensen-Shannon divergence, which the authors' code is not.",
         "The projection head draws a dropout mask of its own. On a client of over 4,096 nodes, the "
         "contrast uses 4,096 random ones in each step.",
-        "The pull has the same length however small the drift, so it outweighs small gradients. "
-        "On PubMed, whose features are small, it keeps the model from learning; remove it there.",
     )
     client = RGLClient
     server = RGLServer
 
-    loss_bar: float = param(0.5, search=(0.5, 1.0, 1.5), doc="in standard deviations (phi_1)")
-    spread_bar: float = param(0.5, search=(0.5, 1.0, 1.5), doc="in standard deviations (phi_2)")
-    warmup_pull: float = param(1.5, search=(0.0, 0.5, 1.5), minimum=0, doc="in warm-up (mu_1)")
-    pull: float = param(1.5, search=(0.0, 0.5, 1.5), minimum=0, doc="after warm-up (mu_2)")
+    loss_bar: float = param(1.0, search=(0.5, 1.0, 1.5), doc="in standard deviations (phi_1)")
+    spread_bar: float = param(1.0, search=(0.5, 1.0, 1.5), doc="in standard deviations (phi_2)")
+    warmup_pull: float = param(0.0, search=(0.0, 0.5, 1.5), minimum=0, doc="in warm-up (mu_1)")
+    pull: float = param(0.0, search=(0.0, 0.5, 1.5), minimum=0, doc="after warm-up (mu_2)")
     confidence: float = param(
         0.8, search=(0.5, 0.8, 0.95), minimum=0, maximum=1, doc="for a pseudo-label (gamma)"
     )
-    contrast: float = param(1.0, search=(0.2, 1.0), minimum=0, doc="weight of L_con")
+    contrast: float = param(0.2, search=(0.2, 1.0), minimum=0, doc="weight of L_con")
     pseudo: float = param(0.3, minimum=0, doc="weight of L_pl")
     agreement: float = param(0.4, minimum=0, doc="weight of L_js")
     steps: int = param(15, minimum=0, doc="of label spreading (T)")
-    drop_edges: float = param(0.5, minimum=0, maximum=1, doc="in each view")
-    drop_features: float = param(0.6, minimum=0, maximum=1, doc="in each view")
+    drop_edges: float = param(0.2, minimum=0, maximum=1, doc="in each view")
+    drop_features: float = param(0.2, minimum=0, maximum=1, doc="in each view")
     warmup: float = param(0.1, minimum=0, maximum=1, doc="share of rounds")
 
     def build(self, backbone: ModelFactory) -> Model:

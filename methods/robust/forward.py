@@ -54,7 +54,8 @@ class Forward(Method):
     )
     departures = (
         "A centralised method, used here under FedAvg.",
-        "Training goes on from the warm-up's weights; the paper starts a new model.",
+        "Training goes on from the warm-up's weights; the paper starts a new model. The warm-up "
+        "is short, so that the correction begins before the wrong labels are memorised.",
         "Each client estimates a private matrix from the global model, which reflects the average "
         "noise rather than its own. An overconfident model gives nearly the identity.",
         "A class whose anchor is predicted as another class keeps the identity's row.",
@@ -62,7 +63,7 @@ class Forward(Method):
     client = ForwardClient
 
     warmup: float = param(
-        0.2, search=(0.1, 0.2, 0.3), minimum=0, maximum=1, doc="share of rounds; 1 is FedAvg"
+        0.1, search=(0.1, 0.2, 0.3), minimum=0, maximum=1, doc="share of rounds; 1 is FedAvg"
     )
     percentile: float = param(
         97.0,

@@ -145,27 +145,30 @@ class Hyperion(Method):
     departures = (
         "It follows the published code, which does not run as shipped; that it matches the paper "
         "is unverified. As there, node embeddings do not lie on a sphere.",
-        "The encoder is the shared backbone with 32 outputs instead of four wide layers, and the "
-        "optimiser is the protocol's.",
+        "The encoder is the shared backbone with 32 outputs instead of four wide layers.",
+        "It uses Adam under every protocol, as the authors do, but at a higher rate that is never "
+        "halved. The larger eps keeps clients from taking full steps on weights that only decay.",
         "Trusted clients are averaged by training nodes; the authors' code counts all nodes.",
         "Pruning starts after half the rounds, and does not lower a client's weight.",
         "A client needs a vote to be flagged. Some are flagged even if all are clean.",
         "Mixtures are fitted in one batch from plain k-means++ starts, and the refinement runs in "
         "float64. It amplifies rounding, so a run can differ by points between processors.",
-        "The authors' view drops 60% of edges and features without rescaling, and the only "
-        "supervised term is on that view. With few labels this underfits: on clean Cora it stays "
-        "about 10 points below FedAvg, and drop=0.2 closes more than half of that.",
-        "L_far drives all embeddings far from the prototypes, which drowns small features. On "
-        "noisy PubMed it then predicts one class; with far=0 it learns.",
+        "The view drops 20% of edges and features. The only supervised term is on that view, and "
+        "the authors' 60%, set for three times as many labels, underfits.",
+        "L_far weighs 0.1. At the authors' 0.9 it drives all embeddings of so small an encoder far "
+        "from the prototypes, and the model can end by predicting one class.",
     )
     client = HyperionClient
     server = HyperionServer
 
+    optimizer: str | None = param(
+        "adam:lr=0.03:eps=0.003", doc="the clients'; none takes the table's"
+    )
     drop: float = param(
-        0.6, search=(0.2, 0.4, 0.6), minimum=0, maximum=1, doc="of the view's edges and features"
+        0.2, search=(0.2, 0.4, 0.6), minimum=0, maximum=1, doc="of the view's edges and features"
     )
     prototypes: int = param(4, search=(2, 4), minimum=2, doc="per class (M)")
-    far: float = param(0.9, search=(0.1, 0.9), minimum=0, doc="weight of L_far")
+    far: float = param(0.1, search=(0.1, 0.9), minimum=0, doc="weight of L_far")
     near: float = param(0.0003, minimum=0, doc="weight of L_near")
     contrast: float = param(0.7, minimum=0, doc="weight of L_proto")
     supervised: float = param(0.85, minimum=0, doc="weight of L_ce")

@@ -89,7 +89,10 @@ class NRGNN(Method):
         "Sparsely and Noisily Labeled Graphs. KDD 2021."
     )
     departures = (
-        "A centralised method, used here under FedAvg with the shared backbone and optimiser.",
+        "A centralised method, used here under FedAvg with the shared backbone.",
+        "It uses Adam under every protocol, as the authors do, since L_rec grows with the number "
+        "of nodes and diverges under SGD. The larger eps keeps clients from taking full steps "
+        "on weights that only decay there.",
         "Pseudo-labels come from the global miner at the start of each round. The authors' code "
         "refreshes them when accuracy on clean validation labels improves.",
         "An unlabelled node links only to the pseudo-labelled nodes that the encoder rates "
@@ -98,6 +101,7 @@ class NRGNN(Method):
     )
     client = NRClient
 
+    optimizer: str | None = param("adam:eps=0.003", doc="the clients'; none takes the table's")
     reconstruction: float = param(
         0.03, search=(0.03, 0.3, 3.0), minimum=0, doc="weight of L_rec (alpha)"
     )

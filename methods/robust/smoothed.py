@@ -21,15 +21,17 @@ class SmoothedClient(Client):
         logits = model(self.graph).logits + self.log_prior
         if not self.method.smooth:
             return logits
-        return spread(self.graph, logits.softmax(dim=1)).clamp(min=1e-30).log()
+        own = logits.softmax(dim=1)
+        return spread(self.graph, own).lerp(own, self.method.own).clamp(min=1e-30).log()
 
 
 class Smoothed(Method):
     """FedAvg with each client's class prior, and predictions that are smoothed over the graph.
 
-    Logits gain ln(pi), with pi proportional to 1 + the client's training labels of each class. The
-    prediction is ten steps of b = 0.9 S b + 0.1 softmax(logits), with the GCN's matrix S. Neither
-    part knows of noise, so this shows how much of a robust method's gain needs no robustness.
+    Logits gain ln(pi), with pi proportional to 1 + the client's training labels of each class. With
+    p = softmax(logits), and b from ten steps of b = 0.9 S b + 0.1 p with the GCN's matrix S, the
+    prediction is own * p + (1 - own) * b. Neither part knows of noise, so this shows how much of a
+    robust method's gain needs no robustness.
     """
 
     citation = "A baseline of this project's own, from logit adjustment and personalised PageRank."
@@ -42,3 +44,6 @@ class Smoothed(Method):
 
     prior: float = param(1.0, search=(0.0, 0.5, 1.0), minimum=0, doc="weight of ln(pi)")
     smooth: bool = True
+    own: float = param(
+        0.3, search=(0.0, 0.3, 0.6), minimum=0, maximum=1, doc="share of the unsmoothed prediction"
+    )

@@ -27,8 +27,8 @@ class FedDC(FedDyn):
         "A control is the mean of the round's gradients. That equals the authors' update under "
         "plain SGD without weight decay, and keeps the size of a gradient under Adam.",
         "Clients count by the protocol's weights, and gradients are not clipped.",
-        "It inherits FedDyn's momentum. On Photo and Computers the model oscillates and collapses, "
-        "and strength=1 only eases that.",
+        "Clients use the authors' plain SGD under every protocol, as FedDyn's do. With momentum or "
+        "Adam the model oscillates, and can collapse.",
     )
     client = DCClient
     server = DCServer

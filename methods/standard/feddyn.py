@@ -51,14 +51,15 @@ class FedDyn(Method):
     departures = (
         "Clients count by the protocol's weights. The authors' code averages uniformly and scales "
         "alpha by size, which has the same fixed point.",
-        "It uses the protocol's optimiser, without gradient clipping. The method presumes nearly "
-        "exact local solutions, which a few Adam steps are not.",
-        "At the authors' strength the server's term is nearly undamped momentum. On Photo and "
-        "Computers the model then oscillates and collapses; with strength=1 it does not.",
+        "Clients use the authors' plain SGD under every protocol. The server's term is nearly "
+        "undamped momentum, and with the clients' momentum or Adam on top, training diverges.",
+        "Gradients are not clipped. The method presumes nearly exact local solutions, which a few "
+        "steps are not.",
     )
     client = DynClient
     server = DynServer
 
+    optimizer: str | None = param("sgd:lr=0.1", doc="the clients'; none takes the table's")
     strength: float = param(
         0.01, search=(0.001, 0.01, 0.1, 1.0), minimum=0, doc="of the regulariser (alpha)"
     )

@@ -1,7 +1,5 @@
 from fedbench import Method, param
 
-CLIENTS = "Clients use the protocol's optimiser, as FedAvg's do. The paper uses plain SGD."
-
 
 class FedAvgM(Method):
     """FedAvg with momentum on the server.
@@ -13,8 +11,10 @@ class FedAvgM(Method):
         "Hsu, Qi and Brown. Measuring the Effects of Non-Identical Data Distribution for Federated "
         "Visual Classification. arXiv 1909.06335."
     )
-    departures = (CLIENTS,)
 
+    optimizer: str | None = param(
+        "sgd:lr=0.3", doc="the clients'; momentum both there and on the server diverges"
+    )
     server_momentum: float = param(
         0.9, search=(0.5, 0.7, 0.9), minimum=0, below=1, doc="0 is FedAvg (beta)"
     )
@@ -32,7 +32,7 @@ class FedAdam(Method):
         "Optimization. ICLR 2021."
     )
     departures = (
-        CLIENTS,
+        "Clients use the protocol's optimiser, as FedAvg's do. The paper uses plain SGD.",
         "Both of the server's means start at 0 and are corrected for that, as in the authors' "
         "code. Their algorithm box has no correction.",
     )

@@ -49,7 +49,10 @@ def test_the_rate_is_the_users_or_the_protocols_or_the_optimizers(options, optim
     [
         ("fedprox:optimizer=SGD:momentum=.90:mu=1", "fedprox:mu=1:optimizer=sgd:momentum=0.9"),
         ("fedavg:optimizer=adam:lr=0.1:eps=1e-8", "fedavg:lr=0.1:optimizer=adam"),
-        ("fedavg:optimizer=adam:weight_decay=0:eps=1", "fedavg:optimizer=adam:eps=1:weight_decay=0"),
+        (
+            "fedavg:optimizer=adam:weight_decay=0:eps=1",
+            "fedavg:optimizer=adam:eps=1:weight_decay=0",
+        ),
         ("fedavg:optimizer=None", "fedavg"),
     ],
 )
@@ -62,7 +65,11 @@ def test_each_setting_makes_a_table_of_its_own_that_check_and_report_find(here, 
     for each in flags:
         assert invoke("", *RUN, *each.split()).exit_code == 0
     assert len({json.dumps(curves) for curves in fedbench.load("results").curves}) == len(flags)
-    for filter, count in (("--server-optimizer adam", 1), ("--clip 0", 3), ("--schedule constant", 1)):
+    for filter, count in (
+        ("--server-optimizer adam", 1),
+        ("--clip 0", 3),
+        ("--schedule constant", 1),
+    ):
         assert invoke(f"report results {filter}").stdout.count("\n## synthetic") == count
     assert "4 of 4 runs are already" in invoke("run --suite results").stderr
     (here / "results/suite.toml").unlink()
@@ -71,7 +78,14 @@ def test_each_setting_makes_a_table_of_its_own_that_check_and_report_find(here, 
 
 def test_ones_from_a_file_reach_a_worker_and_an_edit_is_noticed(here):
     (here / "own.py").write_text(OWN)
-    flags = ["--server-optimizer", "./own.py:Frozen", "--schedule", "./own.py:Halved", "--jobs", "1"]
+    flags = [
+        "--server-optimizer",
+        "./own.py:Frozen",
+        "--schedule",
+        "./own.py:Halved",
+        "--jobs",
+        "1",
+    ]
     assert invoke("", *RUN, *flags).exit_code == 0
     assert len(set(fedbench.load("results").curves[0]["val_accuracy"])) == 1
     assert "1 of 1 runs are already" in invoke("run --suite results").stderr

@@ -28,8 +28,8 @@ def test_difficulties_by_hand():
 
 
 def test_with_all_nodes_at_once_stage_two_is_fedavg_from_fresh_weights():
-    trial = on_synthetic(CLNode(start=1), rounds=10, **NO_DROPOUT).run()
-    fedavg = on_synthetic(Method(), rounds=8, **NO_DROPOUT)
+    trial = on_synthetic(CLNode(start=1), rounds=10, schedule="constant", **NO_DROPOUT).run()
+    fedavg = on_synthetic(Method(), rounds=8, schedule="constant", **NO_DROPOUT)
     fedavg.server.weights = Weights.of(fedavg.server.new_model())
     assert same_weights(trial, fedavg.run())
 

@@ -8,7 +8,7 @@ from helpers import NO_DROPOUT, client_with, flag_lift, holds, near
 
 
 def test_each_network_learns_from_the_others_choice():
-    client = client_with(CoTeaching(), [0, 0, 1, 1])
+    client = client_with(CoTeaching(ranking="all"), [0, 0, 1, 1])
     a, b = tensor([0.1, 0.2, 2.0, 0.9]), tensor([0.3, 1.5, 0.4, 0.2])
     assert client.exchange(a, b, 0.5).numpy() == near([0.5, 0.9])
 
@@ -38,3 +38,10 @@ def test_the_other_two_rates():
 
 def test_dropped_labels_are_mostly_wrong_ones():
     assert flag_lift(CoTeaching(ramp=0.3), rounds=15) > 1.5
+
+
+@pytest.mark.parametrize(("ranking", "kept"), [("class", [0, 3, 4, 5]), ("all", [0, 2, 3])])
+def test_only_a_ranking_over_all_nodes_drops_a_rare_class_whole(ranking, kept):
+    client = client_with(CoTeaching(ranking=ranking), [0, 1, 0, 0, 1, 2, 0], classes=3)
+    losses = tensor([0.2, 5, 0.3, 0.1, 4, 9, 0.4])
+    assert client.easiest(losses, 0.5).nonzero().flatten().tolist() == kept

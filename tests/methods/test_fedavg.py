@@ -25,7 +25,7 @@ def test_the_toy_problem_shows_client_drift():
 
 
 def test_one_client_is_ordinary_training_bit_for_bit():
-    trial = on_synthetic(FedAvg(), clients=1, rounds=4, backbone="gcn:dropout=0")
+    trial = on_synthetic(FedAvg(), protocol="robust", clients=1, rounds=4, backbone="gcn:dropout=0")
     model = deepcopy(trial.clients[0].model)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4, fused=True)
     for _ in range(4 * 3):
@@ -37,7 +37,7 @@ def test_one_client_is_ordinary_training_bit_for_bit():
 
 def test_one_sgd_step_is_a_step_on_the_pooled_loss():
     options = {"optimizer": "sgd", "lr": 0.5, "weight_decay": 0, "local_steps": 1}
-    trial = on_synthetic(FedAvg(), backbone="gcn:dropout=0", **options)
+    trial = on_synthetic(FedAvg(), backbone="selfgcn:dropout=0", schedule="constant", **options)
     model, labelled = deepcopy(trial.clients[0].model), sum(len(c.labels) for c in trial.clients)
     sum(len(c.labels) / labelled * loss_of(model, c) for c in trial.clients).backward()
     expected = Weights.of(model) - 0.5 * Weights.gradients_of(model)
@@ -50,7 +50,7 @@ def test_a_lone_participant_has_all_the_weight():
 
 
 def test_it_follows_the_plain_pyg_loop():
-    options = {"backbone": "gcn:dropout=0", "noise": "pair:0.2"}
+    options = {"protocol": "robust", "backbone": "gcn:dropout=0", "noise": "pair:0.2"}
     trial = on_synthetic(FedAvg(), **options)
     start = PlainGCN(64, 3, dropout=0).copy_from(trial.clients[0].model)
     plain = PlainFedAvg(small_job("fedavg", **options).scenario, start)
@@ -62,5 +62,5 @@ def test_it_follows_the_plain_pyg_loop():
 
 def test_on_cora_a_model_is_368924_bytes_each_way():
     real_graph("cora")
-    trial = on_synthetic(FedAvg(), datasets="cora", clients=10).run(2)
+    trial = on_synthetic(FedAvg(), protocol="robust", datasets="cora", clients=10).run(2)
     assert trial.bytes_up == trial.bytes_down == 2 * 10 * 368_924

@@ -31,7 +31,7 @@ def test_lid_by_hand_with_a_repeated_point(scale):
 def test_only_confident_high_loss_nodes_are_relabelled():
     client = client_with(FedCorr(), [0] * 10, classes=3)
     client.losses = tensor([5.3, 5.2, 5.1, 5, 0.1, 0.2, 0.1, 0.2, 0.1, 0.2])
-    sure, unsure = [0.05, 0.9, 0.05], [0.3, 0.4, 0.3]
+    sure, unsure = [0.04, 0.92, 0.04], [0.06, 0.88, 0.06]
     client.infer = lambda: output(logs([sure, unsure] + [sure] * 8))
     assert client.correct(True) == 0.4
     assert client.y.tolist() == [1] + [0] * 9

@@ -49,7 +49,8 @@ def test_the_server_holds_the_mean_over_all_clients(method, state):
 def test_round_one_is_fedprox_and_then_a_doubled_step(strength):
     trial = on_synthetic(FedDyn(strength=strength))
     start = trial.server.weights
-    assert same_weights(trial.run(1), on_synthetic(FedProx(mu=strength)).run(1), tolerance=1e-5)
+    fedprox = on_synthetic(FedProx(mu=strength), optimizer="sgd:0.1")
+    assert same_weights(trial.run(1), fedprox.run(1), tolerance=1e-5)
     assert_close(trial.server.weights, 2 * trial.server.average - start)
 
 

@@ -49,7 +49,7 @@ def test_the_public_graph_follows_the_pooled_features():
 
 @pytest.mark.parametrize(("confidence", "models"), [(0, 2), (1, 1)])
 def test_a_marked_client_sends_a_pseudo_model_if_it_has_one(confidence, models):
-    trial = on_synthetic(FedNed(bar=1e9, confidence=confidence)).run(1)
+    trial = on_synthetic(FedNed(bar=1e9, confidence=confidence, lasting=True)).run(1)
     trial.server.marked.add(trial.server.peers[0])
     before, size = trial.bytes_up, trial.server.weights.flatten().nbytes
     assert trial.run(1).bytes_up - before == (2 + models) * size
@@ -62,7 +62,7 @@ def test_it_marks_noisy_clients_and_no_other():
 
 
 def test_without_a_candidate_the_model_stays():
-    trial = on_synthetic(FedNed(confidence=1)).run(1)
+    trial = on_synthetic(FedNed(confidence=1, lasting=True)).run(1)
     trial.server.marked, before = set(trial.server.peers), trial.server.weights.flatten()
     assert torch.equal(trial.run(1).server.weights.flatten(), before)
 
@@ -71,3 +71,14 @@ def test_equal_entropies_reject_nobody():
     assert not any(
         too_uncertain(torch.full((n,), h), 1).any() for n in range(21) for h in (0.3, 0.7, 1.1)
     )
+
+
+@pytest.mark.parametrize(("lasting", "marked"), [(False, [1, 2]), (True, [0, 1, 2])])
+def test_a_mark_is_lifted_once_the_client_is_certain_and_an_absent_one_stays(lasting, marked):
+    server = on_synthetic(FedNed(confidence=0, lasting=lasting)).server
+    server.clock.round = 1
+    certain, uncertain, absent = server.peers
+    entropies = iter([0.1, 1.0])
+    server.marked, server.uncertainty = {certain, absent}, lambda weights: next(entropies)
+    server.round([certain, uncertain])
+    assert sorted(peer.id for peer in server.marked) == marked

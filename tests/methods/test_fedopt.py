@@ -10,7 +10,7 @@ from helpers import near, scalar
 @pytest.mark.parametrize(
     ("method", "path"),
     [
-        (FedAvgM(), [1.4925, 2.2719]),
+        (FedAvgM(optimizer=None), [1.4925, 2.2719]),
         (FedAdam(server_lr=1, tau=0.5), [1.4962, 1.9410]),
         (FedYogi(server_lr=1, tau=0.5), [1.4962, 1.9403]),
     ],
@@ -21,7 +21,7 @@ def test_two_rounds_by_hand(method, path):
 
 
 def test_without_momentum_it_is_fedavg():
-    fedavg = on_synthetic(Method()).run()
+    fedavg = on_synthetic(Method(), optimizer="sgd:0.3").run()
     assert same_weights(on_synthetic(FedAvgM(server_momentum=0)).run(), fedavg, 1e-5)
 
 

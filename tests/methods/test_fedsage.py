@@ -8,7 +8,7 @@ from fedbench.testing import client_data, on_clients, on_synthetic, same_weights
 from fedbench_methods._shared.enlarge import enlarged
 from fedbench_methods._shared.neighbour_generator import nearest_error
 from fedbench_methods.personalized.fedsage import FedSage, Proposal
-from helpers import near
+from helpers import near, random_edges, real_graph
 
 DENSE = {"datasets": "synthetic:nodes=150:features=8:classes=3:density=1:degree=12"}
 
@@ -17,7 +17,8 @@ def begun(estimate, x=None, edges=((0, 2), (0, 3)), **values):
     """A client whose two training nodes expect so many missing neighbours, and one other client."""
     x = x or [[1, 0], [0, 1], [1, 1], [0, 1]]
     clients = [client_data(x, edges, {0: 0, 1: 1}), client_data([[3, 0], [3, 0]], [(0, 1)], {})]
-    first, other = on_clients(FedSage(steps=0, hide=1, **values), clients).clients
+    method = FedSage(steps=0, hide=1, row_length=None, **values)
+    first, other = on_clients(method, clients).clients
     first.graph = clients[0].graph
     first.begin()
     torch.nn.init.zeros_(first.generator.counter.weight)
@@ -26,7 +27,7 @@ def begun(estimate, x=None, edges=((0, 2), (0, 3)), **values):
 
 
 def test_without_new_nodes_it_is_fedavg():
-    trial = on_synthetic(FedSage(steps=1)).run()
+    trial = on_synthetic(FedSage(steps=1, row_length=1)).run()
     assert trial.logged("new_nodes") == [0]
     assert same_weights(trial, on_synthetic(Method()).run())
 
@@ -97,3 +98,21 @@ def test_all_three_phases_mend_the_graph_and_exchange_gradients():
     assert together.bytes_up > 1.5 * alone.bytes_up
     assert not any(hasattr(client, "generator") for client in together.clients)
     assert not same_weights(together.run(), on_synthetic(Method(), **DENSE).run())
+
+
+def test_the_features_unit_changes_only_the_new_nodes_unit():
+    x = torch.rand(30, 6, generator=torch.Generator().manual_seed(0))
+    edges, labels = random_edges(30, 200).tolist(), {node: node % 2 for node in range(10)}
+    usual, tiny = (
+        on_clients(FedSage(generator_lr=0.01), [client_data(unit * x, edges, labels)]).clients[0].graph.x.to_dense()
+        for unit in (1, 2**-10)
+    )
+    assert len(usual) > 30
+    torch.testing.assert_close(tiny * 2**10, usual)
+
+
+def test_it_generates_nodes_on_cora_under_the_personalized_protocol():
+    real_graph("cora")
+    method = FedSage(foreign=0, most=1)
+    trial = on_synthetic(method, protocol="personalized", datasets="cora", clients=3)
+    assert trial.logged("new_nodes")[0] > 50

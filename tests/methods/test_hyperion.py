@@ -25,7 +25,7 @@ def test_the_loss_by_hand():
     assert [own.item(), other.item(), prototype_contrast(prototypes).item()] == near(
         [0.2, 5, 0.5118]
     )
-    client = client_with(Hyperion(), [0])
+    client = client_with(Hyperion(far=0.9), [0])
     client.model.prototypes.data = prototypes
     assert client.terms(output([[0, 1]], [[1, 1]]), output([[0, 0]])).item() == near(1.1275)
 

@@ -53,7 +53,7 @@ def test_anchors_and_a_class_that_has_none(percentile, row):
 
 
 def test_forward_estimates_once_after_its_warmup():
-    trial = on_synthetic(Forward(), noise="uniform:0.4", rounds=10)
+    trial = on_synthetic(Forward(), noise="uniform:0.4", rounds=20)
     assert trial.run(2).clients[0].matrix is None
     (estimate,) = trial.run().logged("estimated_noise")
     assert estimate > 0.1

@@ -28,9 +28,8 @@ def test_reconstruction_by_hand():
 
 
 def test_without_links_and_pseudo_labels_the_classifier_follows_fedavg():
-    assert same_predictions(
-        *(on_synthetic(m, **NO_DROPOUT).run(3) for m in (NRGNN(link=1e9, pseudo=0), Method())), 1e-4
-    )
+    methods = NRGNN(link=1e9, pseudo=0), Method(optimizer=NRGNN().optimizer)
+    assert same_predictions(*(on_synthetic(m, **NO_DROPOUT).run(3) for m in methods), 1e-4)
 
 
 @pytest.mark.parametrize(("confidence", "mines"), [(0.4, True), (1, False)])

@@ -154,10 +154,11 @@ def test_smoothed_without_either_part_is_fedavg():
     assert same_predictions(plain.run(), fedavg.run())
 
 
-def test_smoothed_adds_the_prior_and_spreads_the_prediction():
+@pytest.mark.parametrize(("own", "pair"), [(0, [0.68, 0.72]), (0.3, [0.626, 0.774])])
+def test_smoothed_adds_the_prior_and_spreads_the_prediction(own, pair):
     data = client_data(torch.eye(3), [(0, 1)], {0: 0, 2: 0})
-    (client,) = on_clients(Smoothed(), [data]).clients
+    (client,) = on_clients(Smoothed(own=own), [data]).clients
     out = output(logs([[0.25, 0.75], [0.75, 0.25], [0.5, 0.5]]))
     assert client.loss(out).item() == near(-(np.log(0.5) + np.log(0.75)) / 2)
     # With the prior (3/4, 1/4), the linked pair has 0.5 and 0.9, and keeps a tenth of its own.
-    assert client.predict(lambda graph: out).exp()[:, 0].tolist() == near([0.68, 0.72, 0.75])
+    assert client.predict(lambda graph: out).exp()[:, 0].tolist() == near([*pair, 0.75])
