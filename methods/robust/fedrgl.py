@@ -159,6 +159,9 @@ class FedRGL(Method):
         "The pull towards the global model is in that code but not in the abstract, and is off, as "
         "it is there on PubMed. It has the same length however small the drift, so it outweighs "
         "small gradients and can keep the model from learning.",
+        "It uses Adam under every protocol, as the authors do, with a larger eps. The weights by "
+        "certainty need a model that the warm-up has trained, or else a client of one class takes "
+        "nearly all of them.",
         "The warm-up averages by training nodes; the authors' code counts all nodes.",
         "A score equal to its bar is clean; otherwise a class of one node is always suspect.",
         "The agreement term is a true Jensen-Shannon divergence, which the authors' code is not.",
@@ -168,6 +171,7 @@ class FedRGL(Method):
     client = RGLClient
     server = RGLServer
 
+    optimizer: str | None = param("adam:eps=0.003", doc="the clients'; none takes the table's")
     loss_bar: float = param(1.0, search=(0.5, 1.0, 1.5), doc="in standard deviations (phi_1)")
     spread_bar: float = param(1.0, search=(0.5, 1.0, 1.5), doc="in standard deviations (phi_2)")
     warmup_pull: float = param(0.0, search=(0.0, 0.5, 1.5), minimum=0, doc="in warm-up (mu_1)")

@@ -104,7 +104,9 @@ def test_the_features_unit_changes_only_the_new_nodes_unit():
     x = torch.rand(30, 6, generator=torch.Generator().manual_seed(0))
     edges, labels = random_edges(30, 200).tolist(), {node: node % 2 for node in range(10)}
     usual, tiny = (
-        on_clients(FedSage(generator_lr=0.01), [client_data(unit * x, edges, labels)]).clients[0].graph.x.to_dense()
+        on_clients(FedSage(generator_lr=0.01), [client_data(unit * x, edges, labels)])
+        .clients[0]
+        .graph.x.to_dense()
         for unit in (1, 2**-10)
     )
     assert len(usual) > 30
