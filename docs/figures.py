@@ -16,12 +16,13 @@ from fedbench.reports.figures.style import Drawing
 from fedbench.reports.figures.sweeps import against_parameters
 from fedbench.reports.figures.trends import against_settings
 from fedbench.reports.view import View
+from fedbench.results.description import Description
 from fedbench.results.table import read_csv
 
 BOARDS = Path(__file__).parents[1] / "leaderboards"
 HEADLINE = BOARDS / "label-noise/noise-uniform-noise-cora-10-clients.png"
-README_COPY = Path(__file__).with_name("noise.png")
-"""The README is also the manual's first page, which can only show files of its own folder."""
+MANUAL_COPY = Path(__file__).with_name("noise.png")
+"""A page of the manual can only show files of its own folder."""
 SOURCE = "Source"
 """The PNG's text field that says which results it shows, so that a test can find a stale one."""
 
@@ -35,6 +36,7 @@ def heat_maps(board: Sequence[Column], view: View) -> Iterator[Drawing]:
 ROBUST = "fedavg", "aura", "feddc", "ripple", "scaffold"
 # Each drawer stands with the methods that it shows; none means all.
 FIGURES: dict[str, list[tuple[Drawer, Sequence[str]]]] = {
+    "standard": [(ranks, ())],
     "label-noise": [(ranks, ()), (against_settings, (*ROBUST, "fedrgl"))],
     "personalized": [(ranks, ()), (against_settings, ("fedavg", "fedaux", "fedpub", "local"))],
     "label-noise-large": [(ranks, ())],
@@ -57,9 +59,10 @@ def digest(board: str) -> str:
 
 
 def drawings(board: str) -> Iterator[Drawing]:
-    rows, view = read_csv(BOARDS / board / "results.csv"), View()
+    rows = read_csv(BOARDS / board / "results.csv")
+    view = View.of(Description(BOARDS / board).heading)
     for drawer, methods in FIGURES[board]:
-        shown = [row for row in rows if row.method in methods or not methods]
+        shown = [row for row in rows if row.method.partition(":")[0] in methods or not methods]
         yield from drawer(columns(shown, view), view)
 
 
@@ -78,4 +81,4 @@ def redraw(board: str) -> None:
 if __name__ == "__main__":
     for name in boards():
         redraw(name)
-    shutil.copyfile(HEADLINE, README_COPY)
+    shutil.copyfile(HEADLINE, MANUAL_COPY)

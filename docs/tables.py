@@ -5,6 +5,7 @@ A page asks for one with `<!-- table: NAME ARGUMENTS -->`, and it ends at `<!-- 
 
 import csv
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -27,20 +28,30 @@ ROOT = Path(__file__).parents[1]
 BOARDS = ROOT / "leaderboards"
 PAGES = [
     ROOT / "README.md",
+    ROOT / "docs/methods.md",
+    ROOT / "docs/protocol.md",
     ROOT / "docs/reproduction.md",
     ROOT / "docs/ripple.md",
     BOARDS / "README.md",
 ]
 BLOCK = re.compile(r"(?s)(<!-- table: ([^\n]+) -->\n).*?(<!-- end -->)")
 USUAL_CLIENTS = 10
+RECIPE = "optimizer", "lr", "schedule", "features", "backbone"
 
 Lines = Iterator[dict[str, str]]
 
 
 @cache
 def rows_of(board: str) -> list[Row]:
+    """A method that the board holds in one variant only goes by its name."""
     path = BOARDS / board / "results.csv"
-    return read_csv(path) if path.exists() else []
+    rows = read_csv(path) if path.exists() else []
+    variants = Counter(item.partition(":")[0] for item in {row.method for row in rows})
+    names = (row.method.partition(":")[0] for row in rows)
+    return [
+        replace(row, method=name) if variants[name] == 1 else row
+        for row, name in zip(rows, names, strict=True)
+    ]
 
 
 @cache
@@ -249,12 +260,55 @@ def suspects(method: str, board: str, *noises: str) -> Lines:
         }
 
 
+def recipes(board: str) -> Lines:
+    """Best first, by the validation score that the labels as observed give."""
+    groups = defaultdict(list)
+    for row in rows_of(board):
+        groups[tuple(row.all_settings[name] for name in RECIPE)].append(row)
+
+    def validation(rows: Sequence[Row]) -> float:
+        return fmean(row.val_score or 0 for row in rows)
+
+    for recipe, rows in sorted(groups.items(), key=lambda group: -validation(group[1])):
+        yield {f"`--{name}`": f"`{value}`" for name, value in zip(RECIPE, recipe, strict=True)} | {
+            "Clean": f"{validation([row for row in rows if row.noise == 'none']):.2f}",
+            "Noisy": f"{validation([row for row in rows if row.noise != 'none']):.2f}",
+            "Mean": f"{validation(rows):.2f}",
+        }
+
+
+def beside_fedavg(noises: str, *boards: str) -> Lines:
+    """FedAvg's score, and each method's distance from it at equal seeds, under `standard`."""
+    rows = [
+        row
+        for board in boards
+        for row in rows_of(board)
+        if row.noise in noises.split(",")
+        and (row.protocol, row.settings["partition"]) == ("standard", "louvain")
+    ]
+    settings = {place(column): cells_of(column) for column in contested(columns(rows, View()))}
+    yield {"Method": "`fedavg`"} | {name: mean(cells["fedavg"]) for name, cells in settings.items()}
+    for method in sorted({row.method for row in rows} - {"fedavg"}):
+        yield {"Method": f"`{method}`"} | {
+            name: _distance(cells[method], cells["fedavg"])
+            for name, cells in settings.items()
+            if method in cells
+        }
+
+
+def _distance(cell: Cell, over: Cell) -> str:
+    gaps = [score - over.scores[seed] for seed, score in cell.scores.items()]
+    return f"{fmean(gaps):+.1f}" + " ¹" * (len(gaps) == 1)
+
+
 TABLES: dict[str, Callable[..., Lines]] = {
     "ablation": ablation,
+    "beside_fedavg": beside_fedavg,
     "gains": gains,
     "headline": headline,
     "index": index,
     "lead": lead,
+    "recipes": recipes,
     "scores": scores,
     "selection": selection,
     "standings": standings,

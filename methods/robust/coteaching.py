@@ -3,9 +3,10 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from fedbench import Client, Graph, Method, Model, ModelFactory, Oracle, Output, floor_share, param
+from fedbench import Client, Graph, Method, Model, ModelFactory, Oracle, Output, param
 
-from .._shared.losses import node_losses, smallest
+from .._shared.losses import node_losses
+from .._shared.small_losses import Ranking, easiest
 
 WARMUP, HIGHEST_ESTIMATE = 0.1, 0.5
 
@@ -49,19 +50,11 @@ class CoTeachingClient(Client):
         )
         return self.exchange(a, b, self.drop_share()).sum()
 
-    def easiest(self, losses: Tensor, drop: float) -> Tensor:
-        """A mask of the nodes to keep."""
-        if self.method.ranking == "all":
-            return smallest(losses, max(1, floor_share(1 - drop, len(losses))))
-        y, counts = self.labels.y, self.labels.counts()
-        order = losses.argsort(stable=True)
-        order = order[y[order].argsort(stable=True)]
-        place_in_class = order.argsort() - (counts.cumsum(0) - counts)[y]
-        return place_in_class < ((1 - drop) * counts).round().clamp(min=1)[y]
-
     def exchange(self, a: Tensor, b: Tensor, drop: float) -> Tensor:
         """Each network's mean loss on the nodes that the other finds easiest."""
-        easy_for_a, easy_for_b = self.easiest(a, drop), self.easiest(b, drop)
+        easy_for_a, easy_for_b = (
+            easiest(each, 1 - drop, self.labels, self.method.ranking) for each in (a, b)
+        )
         kept = torch.bincount(self.labels.y[easy_for_a], minlength=self.labels.classes)
         self.log(drop_share=drop, kept_per_class=kept)
         self.flag(~(easy_for_a | easy_for_b))
@@ -101,7 +94,7 @@ class CoTeaching(Method):
         0.05, search=(0.05, 0.15, 0.3), above=0, doc="share of the run over which dropping grows"
     )
     rate: Literal["fixed", "estimated", "oracle"] = param("fixed", doc="only fixed uses forget")
-    ranking: Literal["class", "all"] = param("class", doc="within each class, or over all nodes")
+    ranking: Ranking = param("class", doc="within each class, or over all nodes")
 
     def build(self, backbone: ModelFactory) -> Model:
         return Twins(backbone(), backbone())

@@ -4,12 +4,13 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from fedbench import Ability, Client, Method, Model, ModelFactory, floor_share, param
+from fedbench import Ability, Client, Method, Model, ModelFactory, param
 
 from .._shared.embeddings import unit
 from .._shared.links import Candidates, Reconstruction
-from .._shared.losses import kl, mean, node_losses, smallest
+from .._shared.losses import kl, mean, node_losses
 from .._shared.neighbours import nearest, unit_rows
+from .._shared.small_losses import Ranking, easiest
 
 
 class RTModel(Model):
@@ -83,7 +84,7 @@ class RTClient(Client):
         y = self.labels.y
         losses = both_losses(peers, y)
         share = max(1 - progress / 2, int((losses < losses.mean()).sum()) / len(y))
-        clean = smallest(losses, max(1, floor_share(share, len(y))))
+        clean = easiest(losses, share, self.labels, self.method.ranking)
         guesses, certainty = verdicts(peers)
         bar = 1 - (1 - 1 / self.labels.classes) * progress
         corrected = ~clean & (guesses != y) & (certainty > bar)
@@ -112,9 +113,10 @@ class RTGNN(Method):
     each other and to their neighbours. Nodes outside the clean set count as flagged.
 
     The loss is L_lab + CE(pseudo-labels) + reconstruction * L_rec + consistency * (KL between the
-    peers + KL from neighbours), with NRGNN's L_rec. In L_lab, the share 1 - progress / 2 of
-    smallest losses, or all below the mean, count fully; a label that both peers surely contradict
-    is replaced, and weighted by their certainty; the others count `damping` times.
+    peers + KL from neighbours), with NRGNN's L_rec. In L_lab, the smallest losses of each
+    label count fully: the share 1 - progress / 2, or the share of all losses that lies below their
+    mean if that is more. Another label that both peers surely contradict is replaced, and weighted
+    by their certainty; the rest count `damping` times.
     """
 
     citation = (
@@ -122,7 +124,10 @@ class RTGNN(Method):
         "Noise Governance. WSDM 2023."
     )
     departures = (
-        "A centralised method, used here under FedAvg with the shared backbone and optimiser.",
+        "A centralised method, used here under FedAvg with the shared backbone.",
+        "It uses Adam under every protocol, as the authors do, since L_rec grows with the number "
+        "of nodes and is too steep for SGD. The larger eps keeps clients from taking full steps "
+        "on weights that only decay there.",
         "It takes 10 candidates and negatives a node instead of 100, which would swamp a client.",
         "The bar for a correction uses the number of classes, where the authors' code has the "
         "number of training nodes, and a correction's weight carries no gradient.",
@@ -130,11 +135,12 @@ class RTGNN(Method):
         "code means to do both.",
         "At least one label counts as clean, so that a client's only one is not always damped.",
         "The peers' probabilities are averaged to predict; the authors average their accuracies.",
-        "It doubts some labels even if all are right. On clean Cora it then all but loses one of "
-        "the rare classes.",
+        "Losses are ranked within each label. A class that is rare on a client has high losses, so "
+        "the paper's ranking=all doubts it whole, even if clean.",
     )
     client = RTClient
 
+    optimizer: str | None = param("adam:eps=0.003", doc="the clients'; none takes the table's")
     candidates: int = param(10, search=(0, 10, 25), minimum=0, doc="edges for each node (K)")
     link: float = param(0.05, search=(0.05, 0.5), minimum=0, doc="least weight of one (tau)")
     reconstruction: float = param(
@@ -146,6 +152,7 @@ class RTGNN(Method):
     damping: float = param(0.1, minimum=0, doc="weight of doubtful labels (gamma)")
     consistency: float = param(0.1, minimum=0, doc="weight of both divergences (lambda)")
     negatives: int = param(10, minimum=0, doc="non-edges drawn at each node")
+    ranking: Ranking = param("class", doc="within each class, or over all nodes")
 
     def build(self, backbone: ModelFactory) -> Model:
         return RTModel(backbone)

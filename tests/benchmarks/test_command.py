@@ -39,7 +39,7 @@ def peak_gigabytes(line, out):
 
 def test_two_workers(benchmark, note, tmp_path):
     real_graph("cora")
-    grid = "--methods fedavg --noise none,uniform:0.2,0.4,0.6 --seeds 10"
+    grid = "--protocol robust --methods fedavg --noise none,uniform:0.2,0.4,0.6 --seeds 10"
     one = timeit(lambda: run(f"{grid} --jobs 1", tmp_path / "one"), number=1)
     benchmark.pedantic(run, [f"{grid} --jobs 2", tmp_path / "two"])
     two = benchmark.stats["median"]
@@ -70,7 +70,7 @@ def test_a_finished_grid(benchmark, note, tmp_path):
 @pytest.mark.parametrize("nodes", [17_000, 170_000, 1_700_000])
 def test_large_graphs(benchmark, note, tmp_path, nodes):
     line = f"--methods aura,fedaux,fedavg --datasets {LARGE}:nodes={nodes} --seeds 1 --rounds 3"
-    peak = benchmark.pedantic(peak_gigabytes, [line, tmp_path])
+    peak = benchmark.pedantic(peak_gigabytes, [f"{line} --protocol robust", tmp_path])
     runs = {f"{row['method']} s": float(row["seconds"]) for row in table(tmp_path)}
     note("Three rounds", f"{nodes:,} nodes", {"GB": peak, "s": benchmark.stats["median"]} | runs)
 
@@ -84,7 +84,7 @@ def test_one_large_fedaux_client(benchmark, note, tmp_path):
 def test_many_clients(benchmark, note, tmp_path):
     real_graph("pubmed")
     line = "--methods fedavg --datasets pubmed --clients 10,100,250,500 --seeds 1 --rounds 10"
-    benchmark.pedantic(run, [f"{line} --jobs 1", tmp_path])
+    benchmark.pedantic(run, [f"{line} --protocol robust --jobs 1", tmp_path])
     for row in table(tmp_path):
         each = 1000 * float(row["seconds"]) / 10 / int(row["clients"])
         note("FedAvg on PubMed", f"{row['clients']} clients", {"ms a client and round": each})

@@ -24,7 +24,7 @@ def plain_round(job):
 @pytest.mark.parametrize("dataset", ROUNDS)
 def test_fedavg_round(benchmark, note, dataset):
     real_graph(dataset)
-    job, turns = small_job("fedavg", datasets=dataset, clients=10), count()
+    job, turns = small_job("fedavg", protocol="robust", datasets=dataset, clients=10), count()
     plain_times, bare_times = [], []
 
     def the_others():  # in turns, since a machine's speed drifts

@@ -13,7 +13,7 @@ import fedbench
 from fedbench import Client, Graph, Method, Weights
 from fedbench.cli import app
 from fedbench.graphs.splits import Role
-from fedbench.models.gcn import GCN
+from fedbench.models.self_gcn import SelfGCN
 from fedbench.testing.federations import SMALL_GRAPH, small_job
 from helpers import SMALL, SMALL_FLAGS, command
 
@@ -114,7 +114,7 @@ def test_save_keeps_the_selected_round_and_load_gives_it_back(tmp_path):
         row["score"]
     )
 
-    model = GCN().build(64, 3).eval()
+    model = SelfGCN().build(64, 3).eval()
     Weights({name: torch.tensor(array) for name, array in shared.weights.items()}).load_into(model)
     logits = model(Graph.of(scenario.graph.subgraph(rows[shared.clients == 1]))).logits
     assert logits.softmax(dim=1).detach().numpy() == pytest.approx(

@@ -12,7 +12,7 @@ from fedbench import Client, Method, squared_distance
 
 class Pulled(Client):
     def loss(self, out):
-        return super().loss(out) + 50 * squared_distance(self.model, self.received)
+        return super().loss(out) + 1.5 * squared_distance(self.model, self.received)
 
 class Mine(Method):
     client = Pulled
@@ -44,7 +44,7 @@ def verdicts(result):
 
 
 def test_a_broken_method_fails_the_real_command(here, board):
-    (here / "mine.py").write_text(MINE.replace("50", "0"))
+    (here / "mine.py").write_text(MINE.replace("1.5", "0"))
     before, result = table(board), command("check", "results", "--jobs", "1")
     assert result.returncode == 1
     assert verdicts(result) == {"fedavg": ("ok", ""), "mine.py:Mine": ("MOVED", "plug-in")}
@@ -55,7 +55,7 @@ def test_a_broken_method_fails_the_real_command(here, board):
 def test_update_accepts_new_figures_and_adds_missing_ones(here, board, has_records):
     if not has_records:
         shutil.rmtree(board / "runs")
-    (here / "mine.py").write_text(MINE.replace("50", "0"))
+    (here / "mine.py").write_text(MINE.replace("1.5", "0"))
     (board / "results.csv").write_text(to_csv(read_csv(board / "results.csv")[1:]))
     result = invoke("check results")
     assert (result.exit_code, "Missing: fedavg on" in result.stdout) == (1, True)
@@ -111,7 +111,7 @@ def test_results_csv_alone_is_enough_and_a_lost_method_is_missing(here, board):
 
 def test_a_run_that_now_fails_is_never_accepted(here, board):
     before = table(board)
-    (here / "mine.py").write_text(MINE.replace("50", "1 / 0"))
+    (here / "mine.py").write_text(MINE.replace("1.5", "1 / 0"))
     result = invoke("check results --update")
     assert (result.exit_code, verdicts(result)["mine.py:Mine"][0]) == (1, "NOW FAILED")
     assert table(board) == before

@@ -42,7 +42,7 @@ def files_in(folder):
 
 def test_another_spelling_trains_nothing(run):
     assert (
-        run("--noise PAIR:0.30,uniform:0 --methods ./mine.py:Mine,Fed-Avg --lr 1e-2 --jobs 2") == []
+        run("--noise PAIR:0.30,uniform:0 --methods ./mine.py:Mine,Fed-Avg --lr 3e-1 --jobs 2") == []
     )
 
 

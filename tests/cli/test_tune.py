@@ -123,7 +123,7 @@ def test_a_sampler_that_repeats_itself_does_not_end_the_search(in_process, monke
             return {}
 
         def sample_independent(self, study, trial, name, distribution):
-            return distribution.low
+            return distribution.choices[0] if name == "optimizer" else distribution.low
 
     monkeypatch.setattr(optuna.samplers, "TPESampler", Stuck)
     fedbench.tune("fedavg", trials=4, out=None, **SMALL)

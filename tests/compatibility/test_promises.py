@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 
 import fedbench
+from fedbench.experiments.plan import Planner
+from fedbench.experiments.suites import Suite
+from fedbench.graphs.sources import Sources
 from fedbench.specs import registry
 from helpers import invoke, table
 from interface import interface, promised
@@ -75,3 +78,9 @@ def test_a_stored_folder_is_reported_and_extended_without_loss(stored, in_proces
     for after in (report, table(stored)):
         assert all(any(old.items() <= new.items() for new in after) for old in before)
     assert "ripple" in fedbench.report(stored, format="html")
+
+
+def test_a_new_setting_or_parameter_changes_no_stored_key(stored):
+    runs = [run for grid in Suite.read(stored, {}).grids for run in grid.runs()]
+    keys = {run.key for run in Planner(Sources.from_environment()).keyed(runs)}
+    assert keys == {row["key"] for row in table(stored) if row["status"] == "ok"}

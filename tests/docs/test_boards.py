@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from fedbench.experiments.grid import Grid
 from fedbench.experiments.suites import Suite
 from fedbench.results.boards import shipped
+from fedbench.results.table import read_csv
 
 ROOT = Path(__file__).parents[2]
 TABLES = runpy.run_path(str(ROOT / "docs/tables.py"))
@@ -32,14 +34,23 @@ def test_a_boards_figures_were_drawn_from_its_present_results(board):
     assert sources == {FIGURES["digest"](board)}, "run make boards"
 
 
-def test_the_readmes_figure_is_that_of_its_board():
-    assert FIGURES["README_COPY"].read_bytes() == FIGURES["HEADLINE"].read_bytes()
+def test_the_manuals_figure_is_that_of_its_board():
+    assert FIGURES["MANUAL_COPY"].read_bytes() == FIGURES["HEADLINE"].read_bytes()
 
 
 @pytest.mark.parametrize("board", shipped())
 def test_a_board_holds_only_runs_of_its_suite_and_none_that_failed(board):
     planned = {run.place for grid in Suite.read(board, {}).grids for run in grid.runs()}
-    rows = TABLES["rows_of"](board)
+    table = shipped()[board] / "results.csv"
+    rows = read_csv(table) if table.exists() else []
     assert planned
     assert {row.place for row in rows} <= planned
     assert [row.title for row in rows if row.status == "failed"] == []
+
+
+def test_the_default_protocol_is_the_recipe_with_the_best_validation_score():
+    (run,) = Grid.parse(methods="fedavg", datasets="cora", seeds=1).runs()
+    best = next(TABLES["recipes"]("recipes"))
+    assert [best[f"`--{name}`"] for name in TABLES["RECIPE"]] == [
+        f"`{run.settings[name]}`" for name in TABLES["RECIPE"]
+    ]

@@ -48,6 +48,7 @@ UNSUITED = [
     "hyperion:drop=0.6",
     "hyperion:far=0.9:optimizer=none",
     "nrgnn:optimizer=none",
+    "rtgnn:optimizer=none:ranking=all",
     "smoothed:own=0",
 ]
 """Values with which these methods collapse, or do nothing, on real graphs."""

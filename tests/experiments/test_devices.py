@@ -11,7 +11,7 @@ from helpers import SMALL
 
 # The regression board's items, whose values make every mechanism act.
 ITEMS = sorted({row.method for row in read_csv(shipped()["ci"] / "results.csv")})
-OPTIONS = {"noise": "uniform:0.7:clients=0.4", "rounds": 7, "local_steps": 1}
+OPTIONS = {"protocol": "robust", "noise": "uniform:0.7:clients=0.4", "rounds": 7, "local_steps": 1}
 
 
 class NotOnTheHost(TorchFunctionMode):
@@ -33,7 +33,7 @@ def test_no_method_takes_a_tensor_for_an_array(item, monkeypatch):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("backbone", ["gcn", "sage", "gat", "gin", "sgc", "mlp"])
+@pytest.mark.parametrize("backbone", ["gcn", "selfgcn", "sage", "gat", "gin", "sgc", "mlp"])
 def test_on_a_gpu(backbone):
     methods = ITEMS if backbone == "gcn" else "fedavg"
     options = SMALL | OPTIONS | {"backbone": backbone, "save": True}

@@ -55,7 +55,7 @@ def test_the_key_follows_values_and_not_their_spelling():
         return small_job(method, seed, **options).row.key
 
     assert key() == key(
-        "FedProx:mu=1e-2", split=".2/.4/.40", metric="accuracy", backbone="GCN:hidden=64"
+        "FedProx:mu=1e-2", split=".2/.4/.40", metric="accuracy", backbone="SelfGCN:hidden=64"
     )
     changes = [
         {"seed": 1},

@@ -14,7 +14,7 @@ from fedbench.testing import client_data, on_clients, on_synthetic, toy
 from fedbench.testing.federations import small_job
 from helpers import client_scalars, real_graph, scalar
 
-PERSONALIZED = {"protocol": "personalized"}
+ROBUST, PERSONALIZED = {"protocol": "robust"}, {"protocol": "personalized"}
 
 
 def setup_of(dataset="cora", **options):
@@ -22,12 +22,15 @@ def setup_of(dataset="cora", **options):
 
 
 def test_the_robust_protocol():
-    assert setup_of().settings.values() == {
+    assert setup_of(**ROBUST).settings.values() == {
         "rounds": 100,
         "local_steps": 3,
         "lr": 0.01,
         "weight_decay": 5e-4,
         "optimizer": "adam",
+        "schedule": "constant",
+        "clip": 0,
+        "server_optimizer": "none",
         "participation": 1,
         "averaging": "size",
         "partition": "louvain",
@@ -41,7 +44,7 @@ def test_the_robust_protocol():
         "component": "all",
         "backbone": "gcn",
     }
-    assert setup_of().backbone.identity == {
+    assert setup_of(**ROBUST).backbone.identity == {
         "hidden": 64,
         "layers": 2,
         "dropout": 0.5,
@@ -49,8 +52,20 @@ def test_the_robust_protocol():
     }
 
 
+def test_the_default_protocol():
+    assert setup_of().protocol == "standard"
+    assert setup_of().settings.values() == setup_of(**ROBUST).settings.values() | {
+        "optimizer": "sgd:momentum=0.9",
+        "lr": 0.3,
+        "schedule": "constant:warmup=0.2",
+        "split_within": "class",
+        "features": "balanced",
+        "backbone": "selfgcn",
+    }
+
+
 def test_the_personalized_protocol():
-    assert setup_of(**PERSONALIZED).settings.values() == setup_of().settings.values() | {
+    assert setup_of(**PERSONALIZED).settings.values() == setup_of(**ROBUST).settings.values() | {
         "local_steps": 1,
         "weight_decay": 1e-6,
         "averaging": "equal",

@@ -78,7 +78,6 @@ def test_a_real_table_by_hand(tmp_path, caplog):
         "mean in 'age' (1 cell)",
         "ignored 'name'",
         "1 of 6 nodes have no label",
-        "--features standard",
     ):
         assert said in caplog.text
 

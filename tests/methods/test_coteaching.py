@@ -3,6 +3,7 @@ from torch import tensor
 
 from fedbench import Method, Weights
 from fedbench.testing import on_synthetic
+from fedbench_methods._shared.small_losses import easiest
 from fedbench_methods.robust.coteaching import CoTeaching
 from helpers import NO_DROPOUT, client_with, flag_lift, holds, near
 
@@ -42,6 +43,6 @@ def test_dropped_labels_are_mostly_wrong_ones():
 
 @pytest.mark.parametrize(("ranking", "kept"), [("class", [0, 3, 4, 5]), ("all", [0, 2, 3])])
 def test_only_a_ranking_over_all_nodes_drops_a_rare_class_whole(ranking, kept):
-    client = client_with(CoTeaching(ranking=ranking), [0, 1, 0, 0, 1, 2, 0], classes=3)
+    labels = client_with(CoTeaching(), [0, 1, 0, 0, 1, 2, 0], classes=3).labels
     losses = tensor([0.2, 5, 0.3, 0.1, 4, 9, 0.4])
-    assert client.easiest(losses, 0.5).nonzero().flatten().tolist() == kept
+    assert easiest(losses, 0.5, labels, ranking).nonzero().flatten().tolist() == kept
