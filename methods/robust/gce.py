@@ -25,9 +25,14 @@ class GCE(Method):
         "Zhang and Sabuncu. Generalized Cross Entropy Loss for Training Deep Neural Networks with "
         "Noisy Labels. NeurIPS 2018."
     )
-    departures = ("A centralised loss, used here under FedAvg. The truncated variant is left out.",)
+    departures = (
+        "A centralised loss, used here under FedAvg. The truncated variant is left out.",
+        "It uses Adam under every protocol, where the authors use SGD for far longer. Its gradient "
+        "is small for a class that is not learnt yet, and SGD leaves rare classes so for too long.",
+    )
     client = GCEClient
 
+    optimizer: str | None = param("adam:eps=0.003", doc="the clients'; none takes the table's")
     q: float = param(
         0.7,
         search=(0.3, 0.5, 0.7, 0.9),

@@ -155,6 +155,8 @@ class Hyperion(Method):
         "float64. It amplifies rounding, so a run can differ by points between processors.",
         "The view drops 20% of edges and features. The only supervised term is on that view, and "
         "the authors' 60%, set for three times as many labels, underfits.",
+        "With so few labels, the classifier's two further layers memorise noise before they "
+        "generalise. On noisy Cora that alone, with every other part off, is well below FedAvg.",
         "L_far weighs 0.1. At the authors' 0.9 it drives all embeddings of so small an encoder far "
         "from the prototypes, and the model can end by predicting one class.",
     )

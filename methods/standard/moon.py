@@ -40,8 +40,8 @@ class Moon(Method):
     departures = (
         "There is no projection head, so that the backbone is the one that all methods share.",
         "Embeddings are taken before dropout, and the term is skipped until a client has trained.",
-        "Under Adam, the authors' mu = 1 can hold embeddings at the global model's, so that classes "
-        "are never learnt. That happens on noisy Photo under `robust`, and not with mu=0.1.",
+        "Under Adam, the authors' mu = 1 can hold embeddings at the global model's, so that "
+        "classes are never learnt. That happens on noisy Photo under robust, and not with mu=0.1.",
     )
     client = MoonClient
 

@@ -44,6 +44,7 @@ UNSUITED = [
     "fedrgl:pull=1.5:warmup_pull=1.5",
     "fedsage:row_length=none",
     "forward:warmup=0.2",
+    "gce:optimizer=none",
     "gcfl:settled=0.05:moving=0.1",
     "hyperion:drop=0.6",
     "hyperion:far=0.9:optimizer=none",

@@ -28,7 +28,9 @@ def test_an_even_guess_by_hand(method, expected, offset):
     assert client_with(method, [0]).loss(output([[offset, offset]])).item() == near(expected)
 
 
-@pytest.mark.parametrize("method", [GCE(q=0), SCE(usual=1, reverse=0), Forward(warmup=1)])
+@pytest.mark.parametrize(
+    "method", [GCE(q=0, optimizer=None), SCE(usual=1, reverse=0), Forward(warmup=1)]
+)
 def test_at_neutral_settings_they_are_fedavg(method):
     assert same_weights(on_synthetic(method).run(), on_synthetic(Method()).run(), tolerance=1e-5)
 
