@@ -281,8 +281,7 @@ def beside_fedavg(noises: str, *boards: str) -> Lines:
     """FedAvg's score, and each method's distance from it at equal seeds, under `standard`."""
     rows = [
         row
-        for board in boards
-        for row in rows_of(board)
+        for row in {row.key: row for board in boards for row in rows_of(board)}.values()
         if row.noise in noises.split(",")
         and (row.protocol, row.settings["partition"]) == ("standard", "louvain")
     ]
