@@ -46,9 +46,8 @@ def test_the_pull_has_length_mu_except_at_no_distance():
 
 
 def test_a_warmup_without_the_pull_is_fedavg():
-    assert same_predictions(
-        *(on_synthetic(m).run() for m in (FedRGL(warmup=1, warmup_pull=0), Method()))
-    )
+    methods = FedRGL(warmup=1, optimizer=None), Method()
+    assert same_predictions(*(on_synthetic(m).run() for m in methods))
 
 
 def test_suspects_are_mostly_wrong_labels():
