@@ -9,15 +9,15 @@ from pathlib import Path
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from fedbench.reports.board import Column, columns
+from fedbench.reports.columns import Column, columns
 from fedbench.reports.figures import file_stem, rendered
 from fedbench.reports.figures.overview import ranks, traffic
+from fedbench.reports.figures.parameters import against_parameters
 from fedbench.reports.figures.style import Drawing
-from fedbench.reports.figures.sweeps import against_parameters
 from fedbench.reports.figures.trends import against_settings
 from fedbench.reports.view import View
 from fedbench.results.description import Description
-from fedbench.results.table import read_csv
+from fedbench.results.results_csv import read_csv
 
 BOARDS = Path(__file__).parents[1] / "leaderboards"
 HEADLINE = BOARDS / "label-noise/noise-uniform-noise-cora-10-clients.png"

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 import fedbench.testing
 from fedbench.cli import app
+from fedbench.plugins import registry
+from fedbench.plugins.plugin import Kind
 from fedbench.reports.catalogue import PARAMETER_HEADERS, credits, parameter_lines
-from fedbench.specs import registry
-from fedbench.specs.plugin import Kind
 
 ROOT = Path(__file__).parents[1]
 BESIDE_DOCS = r"LICENSE|C[A-Z]+\.\w+|leaderboards/[^)]+"

@@ -16,13 +16,13 @@ from statistics import fmean
 from scipy.stats import kendalltau
 from tabulate import tabulate
 
-from fedbench.experiments.suites import Suite
+from fedbench.planning.suites import Suite
 from fedbench.reports import phrases
-from fedbench.reports.board import Cell, Column, columns, contested, mean_ranks
+from fedbench.reports.columns import Cell, Column, columns, contested, mean_ranks
 from fedbench.reports.statistics import paired, ranks
 from fedbench.reports.view import METRICS, View
 from fedbench.results.record import Row
-from fedbench.results.table import read_csv
+from fedbench.results.results_csv import read_csv
 
 ROOT = Path(__file__).parents[1]
 BOARDS = ROOT / "leaderboards"

@@ -8,9 +8,9 @@ import pytest
 import torch
 from hypothesis import settings
 
-from fedbench.experiments.execute import attempt
-from fedbench.experiments.executors.pool import Pool
-from fedbench.graphs.sources import Sources
+from fedbench.data.sources import Sources
+from fedbench.running.execute import attempt
+from fedbench.running.executors.pool import Pool
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

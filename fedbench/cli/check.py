@@ -21,7 +21,7 @@ def check(
 
     Example: fedbench check results --sample 10
     """
-    from ..experiments.check import check
+    from ..running.check import check
 
     verdict = check(board, **given(flags))
     print(verdict.report, end="")

@@ -10,7 +10,7 @@ from typing import ParamSpec
 
 import typer
 
-from ..specs.errors import InputError
+from ..errors import InputError
 
 P = ParamSpec("P")
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130

@@ -15,17 +15,17 @@ def inspect(**flags: Any) -> None:
 
     Example: fedbench inspect --datasets cora --noise uniform:0.8:clients=0.3 --figure clients.png
     """
-    from ..experiments.inspection import inspect
-    from ..reports.clients import clients_document
+    from ..errors import match_name
+    from ..planning.inspection import inspect
     from ..reports.formats import render
-    from ..specs.errors import match_name
+    from ..reports.tables.inspection import clients_document
 
     options = given(flags)
     format = match_name("format", options.pop("format", "md"), ["md", "latex", "csv"])
     figure, data = options.pop("figure", None), {k: options.pop(k) for k in DATA if k in options}
     inspections = inspect(options, **data)
     if figure:
-        from ..reports.figures.clients import draw_clients
+        from ..reports.figures.inspection import draw_clients
 
         draw_clients(inspections, Path(figure))
     print(render(clients_document(inspections), format), end="")

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..specs.files import write_output
+from ..files import write_output
 from .exits import FAILED
 from .flags import AXES, DRAWS, METHODS, TRAINING, VALIDATION, given, taking, text
 

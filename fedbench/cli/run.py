@@ -19,7 +19,7 @@ def run(**flags: Any) -> None:
 
     Example: fedbench run --methods aura,fedavg --noise pair:0.2
     """
-    from ..experiments import api
+    from .. import api
 
     gc.freeze()  # or each collection would walk all of torch again while thousands of runs are read
     show(api.run(**given(flags)))

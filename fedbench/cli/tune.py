@@ -17,6 +17,6 @@ def tune(**flags: Any) -> None:
 
     Example: fedbench tune --methods aura,fedavg --noise pair:0.2 --trials 12
     """
-    from ..experiments import api
+    from .. import api
 
     show(api.tune(**given(flags)))

@@ -12,13 +12,13 @@ def verify(
 
     Example: fedbench verify ./mine.py:MyMethod
     """
-    from ..testing import checks
+    from ..testing import conformance
 
-    faults = checks.verify(method)
+    faults = conformance.verify(method)
     for check, fault in faults.items():
         print(f"ok      {check}" if fault is None else f"FAILED  {check}: {fault}")
     if any(faults.values()):
         raise typer.Exit(FAILED)
-    if checks.is_fedavg(method):
+    if conformance.is_fedavg(method):
         print("note    It predicts exactly as FedAvg does here. If it should not, check that it")
         print("        sets `client` or `server`, and how its hooks are spelt.")

@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
-from ..graphs.arrays import Rng
+from ..data.arrays import Rng
 from ..models.factory import TorchStream
 from ..models.graph import Graph
+from ..models.kernels.supervised import Supervisor
 from ..models.model import Model, Output
-from ..models.supervised import Supervisor
 from .clock import Clock
 from .journal import Journal
 from .weights import Weights

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from ..graphs.arrays import Array
+from ..data.arrays import Array
 
 
 class Journal:

@@ -3,11 +3,11 @@
 from enum import Enum
 from typing import ClassVar
 
+from ..errors import InputError
 from ..models.factory import ModelFactory
 from ..models.model import Ability, Model
-from ..specs.errors import InputError
-from ..specs.params import param
-from ..specs.plugin import Kind, Plugin
+from ..plugins.params import param
+from ..plugins.plugin import Kind, Plugin
 from .client import Client
 from .optimizers import Optimizer
 from .server import Server

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..specs.params import param
-from ..specs.plugin import Kind, Plugin
-from .lean_adam import LeanAdam
+from ..models.kernels.lean_adam import LeanAdam
+from ..plugins.params import param
+from ..plugins.plugin import Kind, Plugin
 
 
 class Optimizer(Plugin):

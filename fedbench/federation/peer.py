@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from ..models.factory import TorchStream
 from .client import Client
-from .messages import Channel
+from .transport import Channel
 
 C = TypeVar("C", bound=Client)
 P = ParamSpec("P")

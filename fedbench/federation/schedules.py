@@ -2,8 +2,8 @@
 
 import math
 
-from ..specs.params import param
-from ..specs.plugin import Kind, Plugin
+from ..plugins.params import param
+from ..plugins.plugin import Kind, Plugin
 from .clock import Clock
 
 

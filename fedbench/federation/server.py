@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ..graphs.arrays import Rng
+from ..data.arrays import Rng
 from ..models.factory import ModelFactory
 from ..models.model import Model
 from .client import Client

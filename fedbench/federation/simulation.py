@@ -11,17 +11,17 @@ import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from ..graphs.arrays import stream
+from ..data.arrays import stream
 from ..models.factory import ModelFactory, TorchStream
 from ..models.model import Backbone
 from .client import Client, Holding
 from .clock import Clock
 from .journal import Journal
-from .messages import Channel
 from .method import Method
 from .peer import Peer
 from .server_step import ServerStep
 from .training import Training
+from .transport import Channel
 from .weights import Weights, named_tensors
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
-from ..specs.choice import Choice, choose
+from ..plugins.choice import Choice, choose
 from .clock import Clock
 from .method import Method
 from .optimizers import Optimizer

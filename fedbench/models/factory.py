@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import torch
 
-from ..graphs.arrays import Rng, stream
-from .head import Headed
+from ..data.arrays import Rng, stream
+from .backbones.head import Headed
 from .model import Backbone, Model
 
 

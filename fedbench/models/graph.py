@@ -10,8 +10,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from ..graphs.data import GraphData
-from .sparse import Pattern, SparseMatrix, state_of
+from ..data.graph_data import GraphData
+from .kernels.sparse import Pattern, SparseMatrix, state_of
 
 
 class Operator(Protocol):

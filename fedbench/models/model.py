@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 from torch import Tensor, nn
 
-from ..specs.params import param
-from ..specs.plugin import Kind, Plugin
+from ..plugins.params import param
+from ..plugins.plugin import Kind, Plugin
 from .graph import Graph
 
 

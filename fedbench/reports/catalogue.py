@@ -5,12 +5,12 @@ from textwrap import fill
 
 from tabulate import tabulate
 
-from ..results.boards import shipped
-from ..specs import registry
-from ..specs.errors import InputError, match_name, plain
-from ..specs.items import parse_item
-from ..specs.params import Param, show
-from ..specs.plugin import Kind, Plugin
+from ..errors import InputError, match_name, plain
+from ..plugins import registry
+from ..plugins.items import parse_item
+from ..plugins.params import Param, show
+from ..plugins.plugin import Kind, Plugin
+from ..results.locate import shipped
 
 PARAMETER_HEADERS = ["parameter", "default", "search", "meaning"]
 

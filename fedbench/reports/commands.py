@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..specs.params import show
+from ..plugins.params import show
 
 LISTS = ("methods", "datasets", "noise", "clients")
 

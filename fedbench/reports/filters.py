@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
+from ..errors import InputError, match_name, plain
+from ..plugins.items import NUMBER, Item, parse_item, parse_items, parse_seeds, split_list
 from ..results.record import Row
-from ..specs.errors import InputError, match_name, plain
-from ..specs.items import NUMBER, Item, parse_item, parse_items, parse_seeds, split_list
-from ..specs.text import listed, natural
+from ..wording import listed, natural
 
 ITEMS = {
     "methods": "method",

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import fmean, stdev
 
-from ..specs.params import show
-from ..specs.text import counted
-from .board import Cell, Column
+from ..plugins.params import show
+from ..wording import counted
+from .columns import Cell, Column
 from .document import Text
 from .statistics import Difference
 from .view import ORACLE, RULES, View

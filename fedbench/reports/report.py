@@ -6,18 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..errors import InputError, match_name
+from ..plugins.items import split_list
 from ..results.merge import Merged, merge
 from ..results.record import Row
-from ..results.table import to_csv
-from ..specs.errors import InputError, match_name
-from ..specs.items import split_list
-from .by_client import by_client
+from ..results.results_csv import to_csv
 from .commands import command
 from .document import Document
 from .filters import filtered, matching
 from .formats import FORMATS, render
-from .layouts import layout
-from .leaderboard import leaderboard
+from .tables.by_client import by_client
+from .tables.layouts import layout
+from .tables.leaderboard import leaderboard
 from .view import METRICS, RULES, View
 
 ALONE = "local"

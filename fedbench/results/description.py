@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import tomli_w
 
-from ..specs.errors import InputError
-from ..specs.params import Param
-from ..specs.text import read_text, read_toml
+from ..errors import InputError
+from ..files import read_text, read_toml
+from ..plugins.params import Param
 from .record import FORMAT, check_format
 
 BOARD_KEYS = ("format", "title", "tolerance", "tolerances", "labels", "order", "grid")

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..specs.errors import InputError
+from ..errors import InputError
 from .record import Record, Row
 from .saved import Saved
 from .store import Store

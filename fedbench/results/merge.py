@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..specs.errors import InputError
-from .boards import find_board
+from ..errors import InputError
 from .description import Description, Heading
+from .locate import find_board
 from .record import Record, Row
+from .results_csv import read_csv
 from .store import Store
-from .table import read_csv
 
 OUTCOME = ("status", "score", "accuracy", "macro_f1", "round", "score_clean_val", "score_last")
 

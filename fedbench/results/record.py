@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from ..specs.errors import InputError
-from ..specs.text import counted
+from ..errors import InputError
+from ..wording import counted
 from .saved import Saved
 
 FORMAT = 1

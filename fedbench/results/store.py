@@ -14,13 +14,13 @@ from zipfile import BadZipFile
 
 from filelock import FileLock
 
-from ..specs.errors import InputError, describe
-from ..specs.files import SCRATCH, write_atomically
-from ..specs.text import counted
+from ..errors import InputError, describe
+from ..files import SCRATCH, write_atomically
+from ..wording import counted
 from .description import Description
 from .record import NewerFormat, Record, Row, check_format
+from .results_csv import NAMES, csv_text, read_with_notes, to_csv
 from .saved import Saved
-from .table import NAMES, csv_text, read_with_notes, to_csv
 from .versions import Entry, sort_out
 
 logger = logging.getLogger("fedbench")

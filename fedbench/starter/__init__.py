@@ -5,9 +5,9 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from ..specs import registry
-from ..specs.errors import InputError, plain
-from ..specs.plugin import Kind
+from ..errors import InputError, plain
+from ..plugins import registry
+from ..plugins.plugin import Kind
 
 
 def write_package(name: str, parent: Path) -> Path:

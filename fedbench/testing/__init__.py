@@ -1,6 +1,6 @@
 """Conformance checks, and small federations for testing a method."""
 
-from .checks import CHECKS, verify
+from .conformance import CHECKS, verify
 from .federations import Trial, client_data, on_clients, on_synthetic, same_weights
 from .toy import toy
 

@@ -9,21 +9,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..experiments.grid import Grid
-from ..experiments.job import Job
-from ..experiments.plan import Planner
-from ..experiments.protocols import PROTOCOLS, named
+from ..data.sources import Sources
+from ..evaluation.holdings import hand_out
 from ..federation.client import Holding, Labels, TrueNoise
-from ..federation.holdings import hand_out
-from ..federation.messages import Channel
 from ..federation.method import Method, Oracle
 from ..federation.simulation import Federation, one_thread
 from ..federation.training import Training
+from ..federation.transport import Channel
 from ..federation.weights import Weights
-from ..graphs.sources import Sources
 from ..models.graph import Graph
 from ..models.model import Backbone
-from ..specs.choice import choose
+from ..planning.grid import Grid
+from ..planning.job import Job
+from ..planning.planner import Planner
+from ..planning.protocols import PROTOCOLS, named
+from ..plugins.choice import choose
 
 SMALL_GRAPH = "synthetic:nodes=300:features=64:classes=3:density=0.15"
 

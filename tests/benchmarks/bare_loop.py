@@ -3,8 +3,8 @@
 import torch
 from torch.nn.functional import one_hot
 
-from fedbench.models.fused_gcn import backward, forward
-from fedbench.models.supervised import Field
+from fedbench.models.kernels.fused_gcn import backward, forward
+from fedbench.models.kernels.supervised import Field
 
 
 class BareFedAvg:

@@ -1,7 +1,7 @@
 """The engine's rounds, one at a time, so that they can take turns with something else."""
 
-from fedbench.federation.holdings import hand_out, held_nodes
-from fedbench.federation.scoring import Scorer
+from fedbench.evaluation.holdings import hand_out, held_nodes
+from fedbench.evaluation.scoring import Scorer
 from fedbench.federation.simulation import Federation
 
 

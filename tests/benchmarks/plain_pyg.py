@@ -8,7 +8,7 @@ from torch.nn import functional
 from torch_geometric.data import Data
 from torch_geometric.nn import GCNConv
 
-from fedbench.graphs.splits import Role
+from fedbench.data.splits import Role
 
 
 class PlainGCN(torch.nn.Module):

@@ -9,11 +9,11 @@ from timeit import timeit
 import psutil
 import pytest
 
-from fedbench.experiments.execute import execute
-from fedbench.experiments.grid import Grid
-from fedbench.experiments.plan import Planner
-from fedbench.graphs.sources import Sources
+from fedbench.data.sources import Sources
+from fedbench.planning.grid import Grid
+from fedbench.planning.planner import Planner
 from fedbench.results.store import Store
+from fedbench.running.execute import execute
 from fedbench.testing.federations import small_job
 from helpers import command, real_graph, started, table
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fedbench.federation.simulation import one_thread
-from fedbench_methods._shared.line_kernel import smoothed
+from fedbench_methods.personalized.fedaux.line_kernel import smoothed
 from helpers import densely_smoothed
 
 FORMS = {"dense": (densely_smoothed, 1), "series": (smoothed, 1), "grid": (smoothed, 0.1)}

@@ -14,11 +14,11 @@ from statistics import fmean
 import pytest
 
 from fedbench import Method
-from fedbench.experiments.execute import execute
 from fedbench.federation.simulation import one_thread
-from fedbench.specs import registry
-from fedbench.specs.choice import choose
-from fedbench.specs.plugin import Kind
+from fedbench.plugins import registry
+from fedbench.plugins.choice import choose
+from fedbench.plugins.plugin import Kind
+from fedbench.running.execute import execute
 from fedbench.testing.federations import small_job
 from helpers import real_graph
 from our_loop import our_round

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fedbench.graphs.own.folder import read_folder
+from fedbench.data.own.folder import read_folder
 
 
 @pytest.mark.parametrize("nodes", [20_000, 200_000])

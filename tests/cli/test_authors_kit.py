@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 import fedbench
 from fedbench import Client, Graph, Method, Weights
 from fedbench.cli import app
-from fedbench.graphs.splits import Role
-from fedbench.models.self_gcn import SelfGCN
+from fedbench.data.splits import Role
+from fedbench.models.backbones.self_gcn import SelfGCN
 from fedbench.testing.federations import SMALL_GRAPH, small_job
 from helpers import SMALL, SMALL_FLAGS, command
 

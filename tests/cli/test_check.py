@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fedbench.results.table import read_csv, to_csv
+from fedbench.results.results_csv import read_csv, to_csv
 from helpers import SMALL_FLAGS, command, invoke, table
 
 MINE = """

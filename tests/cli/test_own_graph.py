@@ -5,11 +5,11 @@ import pytest
 
 import fedbench
 from fedbench import GraphData, Partitioner
-from fedbench.experiments.execute import execute
-from fedbench.graphs.partitioner import partition
-from fedbench.specs import registry
-from fedbench.specs.choice import choose
-from fedbench.specs.plugin import Kind
+from fedbench.data.partitioner import partition
+from fedbench.plugins import registry
+from fedbench.plugins.choice import choose
+from fedbench.plugins.plugin import Kind
+from fedbench.running.execute import execute
 from fedbench.testing.federations import small_job
 from helpers import invoke, table
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from fedbench.results.boards import shipped
+from fedbench.results.locate import shipped
 from fedbench.testing.federations import SMALL_GRAPH
 from helpers import SMALL_FLAGS, invoke, table
 

@@ -7,8 +7,8 @@ import pytest
 
 import fedbench
 from fedbench import InputError, Method, param
-from fedbench.experiments.plan import Planner
-from fedbench.graphs.splits import Role
+from fedbench.data.splits import Role
+from fedbench.planning.planner import Planner
 from fedbench.testing.federations import SMALL_GRAPH
 from helpers import SMALL, SMALL_FLAGS, invoke, outcomes, table
 

@@ -12,17 +12,17 @@ import yaml
 import fedbench
 import fedbench.testing
 from fedbench.cli import app
-from fedbench.experiments.check import Verdict
-from fedbench.experiments.protocols import Settings
-from fedbench.experiments.suites import GRID_KEYS
 from fedbench.federation.client import TrueNoise
 from fedbench.federation.clock import Clock
+from fedbench.planning.protocols import Settings
+from fedbench.planning.suites import GRID_KEYS
+from fedbench.plugins import registry
+from fedbench.plugins.plugin import Kind
 from fedbench.results.description import BOARD_KEYS
 from fedbench.results.record import Record
+from fedbench.results.results_csv import NAMES
 from fedbench.results.saved import Saved
-from fedbench.results.table import NAMES
-from fedbench.specs import registry
-from fedbench.specs.plugin import Kind
+from fedbench.running.check import Verdict
 
 PROMISED = Path(__file__).with_name("interface.txt")
 HANDED_OUT = (Clock, Record, Saved, TrueNoise, Verdict)

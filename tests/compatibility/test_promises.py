@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import fedbench
-from fedbench.experiments.plan import Planner
-from fedbench.experiments.suites import Suite
-from fedbench.graphs.sources import Sources
-from fedbench.specs import registry
+from fedbench.data.sources import Sources
+from fedbench.planning.planner import Planner
+from fedbench.planning.suites import Suite
+from fedbench.plugins import registry
 from helpers import invoke, table
 from interface import interface, promised
 

@@ -6,9 +6,9 @@ import pytest
 from scipy import sparse
 
 from fedbench import Dataset
-from fedbench.experiments.grid import Grid
-from fedbench.graphs.sources import Sources
-from fedbench.specs.choice import choose
+from fedbench.data.sources import Sources
+from fedbench.planning.grid import Grid
+from fedbench.plugins.choice import choose
 from fedbench_datasets.synthetic import Synthetic
 from helpers import real_graph
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fedbench import InputError
-from fedbench.graphs.dataset import load
+from fedbench.data.dataset import load
 from fedbench_datasets.ogb import Arxiv
 from helpers import command
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from fedbench.experiments.grid import Grid
-from fedbench.experiments.suites import Suite
-from fedbench.results.boards import shipped
-from fedbench.results.table import read_csv
+from fedbench.planning.grid import Grid
+from fedbench.planning.suites import Suite
+from fedbench.results.locate import shipped
+from fedbench.results.results_csv import read_csv
 
 ROOT = Path(__file__).parents[2]
 TABLES = runpy.run_path(str(ROOT / "docs/tables.py"))

@@ -15,11 +15,11 @@ from types import SimpleNamespace
 import pytest
 
 from fedbench.cli import app
-from fedbench.experiments.executors.pool import Pool
-from fedbench.experiments.grid import Grid
-from fedbench.graphs.dataset import load
+from fedbench.data.dataset import load
+from fedbench.planning.grid import Grid
+from fedbench.plugins import registry
 from fedbench.results.record import Record
-from fedbench.specs import registry
+from fedbench.running.executors.pool import Pool
 from fedbench_datasets.synthetic import Synthetic
 from helpers import invoke
 
@@ -48,7 +48,7 @@ def small(here, in_process, monkeypatch):
 
     monkeypatch.setattr(Grid, "parse", shrunk)
     monkeypatch.setattr("fedbench.testing.federations.Grid", SimpleNamespace(parse=parse))
-    monkeypatch.setattr("fedbench.experiments.plan.load", loaded)
+    monkeypatch.setattr("fedbench.planning.planner.load", loaded)
     monkeypatch.syspath_prepend(here / "site")
     for path, text in files().items():
         (here / path).parent.mkdir(exist_ok=True)

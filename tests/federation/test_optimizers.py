@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from fedbench import Client, Method, Optimizer, Server, Weights
-from fedbench.federation.lean_adam import LeanAdam
-from fedbench.specs.choice import choose
+from fedbench.models.kernels.lean_adam import LeanAdam
+from fedbench.plugins.choice import choose
 from fedbench.testing import on_synthetic, same_weights, toy
 from helpers import client_scalars, near, scalar
 

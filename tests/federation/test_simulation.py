@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from fedbench import Client, GraphData, Method, Oracle, Server
-from fedbench.experiments.execute import execute
-from fedbench.graphs.scenario import Layout, Scenario
+from fedbench.data.scenario import Layout, Scenario
+from fedbench.running.execute import execute
 from fedbench.testing import on_synthetic, same_weights
 from fedbench.testing.federations import small_job
 from helpers import numbers

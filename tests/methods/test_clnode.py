@@ -5,7 +5,7 @@ from torch import tensor
 from torch.nn.functional import one_hot
 
 from fedbench import Method, Weights
-from fedbench.experiments.execute import execute
+from fedbench.running.execute import execute
 from fedbench.testing import client_data, on_synthetic, same_weights
 from fedbench.testing.federations import small_job
 from fedbench_methods.robust.clnode import CLNode, global_difficulty, local_difficulty

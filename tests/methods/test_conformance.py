@@ -3,9 +3,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fedbench import Method
-from fedbench.specs import registry
-from fedbench.specs.choice import choose
-from fedbench.specs.plugin import Kind
+from fedbench.plugins import registry
+from fedbench.plugins.choice import choose
+from fedbench.plugins.plugin import Kind
 from fedbench.testing import CHECKS, on_synthetic
 
 VARIANTS = ["coteaching:rate=estimated", "coteaching:rate=oracle", "forward:matrix=oracle"]

@@ -7,8 +7,8 @@ from torch.nn.functional import cross_entropy
 from fedbench import Method, Weights
 from fedbench.testing import on_synthetic
 from fedbench_methods._shared.embeddings import unit
-from fedbench_methods._shared.line_kernel import smoothed
-from fedbench_methods.personalized.fedaux import VECTOR, FedAux, principal_angle
+from fedbench_methods.personalized.fedaux.line_kernel import smoothed
+from fedbench_methods.personalized.fedaux.method import VECTOR, FedAux, principal_angle
 from helpers import densely_smoothed, near, same_predictions
 
 H = torch.tensor([[2.0, 0], [0, 1], [-1, 0]])

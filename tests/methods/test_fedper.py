@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from fedbench import InputError, Method, Weights
-from fedbench.experiments.grid import Grid
+from fedbench.planning.grid import Grid
 from fedbench.testing import on_synthetic, same_weights
 from fedbench_methods.personalized.fedper import FedPer
 from fedbench_methods.personalized.local import Local

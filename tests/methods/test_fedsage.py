@@ -6,8 +6,8 @@ import torch
 from fedbench import Method, Weights
 from fedbench.testing import client_data, on_clients, on_synthetic, same_weights
 from fedbench_methods._shared.enlarge import enlarged
-from fedbench_methods._shared.neighbour_generator import nearest_error
-from fedbench_methods.personalized.fedsage import FedSage, Proposal
+from fedbench_methods.personalized.fedsage.method import FedSage, Proposal
+from fedbench_methods.personalized.fedsage.neighbour_generator import nearest_error
 from helpers import near, random_edges, real_graph
 
 DENSE = {"datasets": "synthetic:nodes=150:features=8:classes=3:density=1:degree=12"}

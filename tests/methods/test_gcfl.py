@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fedbench import Method, Weights
-from fedbench.experiments.execute import execute
+from fedbench.running.execute import execute
 from fedbench.testing import on_synthetic, same_weights
 from fedbench.testing.federations import small_job
 from fedbench_methods._shared.embeddings import cosines

@@ -7,15 +7,15 @@ from torch.testing import assert_close
 
 from fedbench import Client, Server
 from fedbench.testing import client_data, on_clients, on_synthetic
-from fedbench_methods._shared.mixtures import expectation_maximisation, k_means
-from fedbench_methods._shared.prototype_sets import (
+from fedbench_methods.robust import hyperion
+from fedbench_methods.robust.hyperion.method import Hyperion, nearest_prototypes, prototype_contrast
+from fedbench_methods.robust.hyperion.mixtures import expectation_maximisation, k_means
+from fedbench_methods.robust.hyperion.prototype_sets import (
     consensus,
     majority_scores,
     outliers,
     transport_cost,
 )
-from fedbench_methods.robust import hyperion
-from fedbench_methods.robust.hyperion import Hyperion, nearest_prototypes, prototype_contrast
 from helpers import NO_DROPOUT, client_with, near, output, same_predictions, server_with
 
 

@@ -1,8 +1,8 @@
 import torch
 
 from fedbench import Method
-from fedbench.experiments.execute import execute
-from fedbench.graphs.splits import Role
+from fedbench.data.splits import Role
+from fedbench.running.execute import execute
 from fedbench.testing import client_data, on_clients, on_synthetic, same_weights
 from fedbench.testing.federations import small_job
 from fedbench_methods.personalized.local import Local

@@ -5,7 +5,7 @@ import torch
 from torch import tensor
 
 from fedbench import Method
-from fedbench.experiments.execute import execute
+from fedbench.running.execute import execute
 from fedbench.testing import on_synthetic, same_weights
 from fedbench.testing.federations import small_job
 from fedbench_methods.robust.forward import Forward, corrected_loss, estimate_matrix

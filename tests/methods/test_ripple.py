@@ -6,8 +6,8 @@ import torch
 from torch.testing import assert_close
 
 import fedbench
-from fedbench.experiments.execute import execute
-from fedbench.graphs.splits import Role
+from fedbench.data.splits import Role
+from fedbench.running.execute import execute
 from fedbench.testing import client_data, on_clients, on_synthetic, same_weights
 from fedbench.testing.federations import small_job
 from fedbench_methods._shared.clues import FOLDS, Blend, Clues, spread

@@ -14,12 +14,12 @@ from fedbench import (
     SparseMatrix,
     Weights,
 )
-from fedbench.experiments.execute import execute
-from fedbench.specs import registry
-from fedbench.specs.choice import choose
-from fedbench.specs.plugin import Kind
+from fedbench.plugins import registry
+from fedbench.plugins.choice import choose
+from fedbench.plugins.plugin import Kind
+from fedbench.running.execute import execute
 from fedbench.testing import on_synthetic
-from fedbench.testing.checks import learns, survives_odd_clients
+from fedbench.testing.conformance import learns, survives_odd_clients
 from fedbench.testing.federations import small_job
 from helpers import graph_of, random_edges
 
@@ -105,7 +105,7 @@ def test_each_learns_and_survives_odd_clients(name, monkeypatch):
             )()
 
     if name == "mlp":  # the usual bar is about all that the features give without the edges
-        monkeypatch.setattr("fedbench.testing.checks.GOOD_ACCURACY", 50)
+        monkeypatch.setattr("fedbench.testing.conformance.GOOD_ACCURACY", 50)
     learns(On())
     survives_odd_clients(On())
 

@@ -4,8 +4,8 @@ from torch.testing import assert_close
 
 from fedbench import Graph, SparseMatrix, Weights
 from fedbench.federation.optimizers import LeanAdam
-from fedbench.models.gcn import GCN
-from fedbench.models.self_gcn import SelfGCN
+from fedbench.models.backbones.gcn import GCN
+from fedbench.models.backbones.self_gcn import SelfGCN
 from helpers import graph_of, random_edges
 
 

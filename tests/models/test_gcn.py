@@ -6,7 +6,7 @@ from scipy import sparse
 from torch.testing import assert_close
 
 from fedbench import Graph, ModelFactory, SparseMatrix, Weights, dropout
-from fedbench.models.gcn import GCN
+from fedbench.models.backbones.gcn import GCN
 from helpers import graph_of, random_edges
 from plain_pyg import PlainGCN
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fedbench import Client, Method, Weights
-from fedbench.models.supervised import Field
+from fedbench.models.kernels.supervised import Field
 from fedbench.testing import on_synthetic, same_weights
 from fedbench.testing.federations import SMALL_GRAPH
 

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedbench import GraphData, InputError, Noise
-from fedbench.experiments.execute import execute
-from fedbench.graphs.noise import corrupt
-from fedbench.graphs.splits import Role
-from fedbench.specs.choice import choose
+from fedbench.data.noise import corrupt
+from fedbench.data.splits import Role
+from fedbench.plugins.choice import choose
+from fedbench.running.execute import execute
 from fedbench.testing.federations import small_job
 from fedbench_noise.instance import Instance
 from fedbench_noise.matrix import Matrix

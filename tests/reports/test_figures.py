@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fedbench.reports.board import columns
-from fedbench.reports.figures import histories, overview, rendered, sweeps, trends
+from fedbench.reports.columns import columns
+from fedbench.reports.figures import histories, overview, parameters, rendered, trends
 from fedbench.reports.view import View
 from fedbench.results.record import Record
 from helpers import AWKWARD, SMALL_FLAGS, invoke, row_of
@@ -78,7 +78,7 @@ def test_thirty_methods_get_a_panel_each_and_names_that_do_not_collide():
 def test_two_parameters_give_a_heat_map_and_one_a_line():
     rows = [swept(10 * a + b, a=a, b=b) for a, b in product([1, 2], [0.5, 1, 10])]
     rows += [swept(5, c=0), swept(7, c=3)]
-    heat, line = drawn(sweeps.against_parameters(columns(rows, VIEW), VIEW))
+    heat, line = drawn(parameters.against_parameters(columns(rows, VIEW), VIEW))
     assert heat.figure.axes[0].images[0].get_array().tolist() == [[10.5, 11, 20], [20.5, 21, 30]]
     assert line.figure.axes[0].lines[0].get_xydata().tolist() == [[0, 5], [1, 11], [3, 7]]
 

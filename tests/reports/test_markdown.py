@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from fedbench.reports.formats.markdown import markdown
-from fedbench.reports.leaderboard import leaderboard
+from fedbench.reports.tables.leaderboard import leaderboard
 from fedbench.reports.view import View
 from helpers import BASE, cells_of, row_of, shifted
 

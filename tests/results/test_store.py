@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import fedbench
 from fedbench import InputError
 from fedbench.results.record import Record
+from fedbench.results.results_csv import read_csv, to_csv
 from fedbench.results.store import Store
-from fedbench.results.table import read_csv, to_csv
 from helpers import AWKWARD, SMALL, row_of, table
 
 

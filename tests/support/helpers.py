@@ -17,12 +17,12 @@ from typer.testing import CliRunner
 
 from fedbench import GraphData, Output
 from fedbench.cli import app
-from fedbench.experiments.execute import execute
-from fedbench.graphs.dataset import Dataset, load
-from fedbench.graphs.sources import Sources, Unavailable
+from fedbench.data.dataset import Dataset, load
+from fedbench.data.sources import Sources, Unavailable
+from fedbench.plugins.choice import choose
 from fedbench.results.record import Row
-from fedbench.results.table import to_csv
-from fedbench.specs.choice import choose
+from fedbench.results.results_csv import to_csv
+from fedbench.running.execute import execute
 from fedbench.testing import client_data, on_clients
 from fedbench.testing.federations import SMALL_GRAPH, small_job
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import matplotlib
 
+from ...files import write_output
 from ...results.record import Record, Row
-from ...specs.files import write_output
-from ..board import columns
+from ..columns import columns
 from ..view import View
-from . import histories, overview, sweeps, trends
+from . import histories, overview, parameters, trends
 from .style import STYLE, Drawing
 
 
@@ -37,7 +37,7 @@ def draw(
     drawings = chain(
         overview.ranks(board, view),
         trends.against_settings(board, view),
-        sweeps.against_parameters(board, view),
+        parameters.against_parameters(board, view),
         overview.traffic(board, view),
         histories.from_records(board, view, record, logged),
     )

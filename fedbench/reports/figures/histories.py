@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from ...errors import InputError, match_name
 from ...results.record import Record, Row
-from ...specs.errors import InputError, match_name
-from ...specs.text import natural
+from ...wording import natural
 from .. import phrases
-from ..board import Column
+from ..columns import Column
 from ..statistics import margin
 from ..view import View
 from .style import Drawing, Line, canvas, lines, shade

@@ -6,9 +6,9 @@ from statistics import fmean
 
 from matplotlib.ticker import MaxNLocator
 
-from ...specs.text import counted
+from ...wording import counted
 from .. import phrases
-from ..board import Column, contested, mean_ranks
+from ..columns import Column, contested, mean_ranks
 from ..view import RULES, View
 from .style import BASELINE, COLOURS, FAINT, Drawing, canvas
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from ...specs.items import parse_item
+from ...plugins.items import parse_item
 from .. import phrases
-from ..board import Cell, Column
+from ..columns import Cell, Column
 from ..statistics import margin
 from ..view import RULES, View
 from .style import Drawing, Line, lines

@@ -1,6 +1,6 @@
 """One file for each way to write a document."""
 
-from ...results.table import csv_text
+from ...results.results_csv import csv_text
 from ..document import Document
 from .latex import latex
 from .markdown import markdown

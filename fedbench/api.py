@@ -1,0 +1,138 @@
+"""`fedbench.run` and `fedbench.tune`: the whole way from a grid to a leaderboard."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .data.sources import Sources
+from .planning.entries import Entries
+from .planning.planner import Planner
+from .planning.request import Request
+from .reports.commands import command
+from .reports.formats.markdown import markdown
+from .reports.tables.leaderboard import leaderboard
+from .reports.view import View
+from .results.load import Results, row_of
+from .results.record import Record, Row
+from .results.store import Store
+from .running import tuning
+from .running.devices import parse_device
+from .running.executors.choose import executor
+from .running.executors.debug import unblamed
+from .running.progress import Progress
+from .running.publish import credit, describe, publish
+from .running.reuse import Reuse, is_in, mention_default_protocol
+from .running.trainer import Trainer
+
+DEFAULT_TRIALS = 12
+
+logger = logging.getLogger("fedbench")
+
+
+@dataclass(frozen=True)
+class _Default:
+    """A setting that, unlike a flag, yields to a suite's own."""
+
+    value: object
+
+
+def run(
+    methods: Entries | None = None,
+    *,
+    datasets: Entries | None = None,
+    noise: Entries | None = None,
+    clients: int | str | Iterable[int] | None = None,
+    seeds: int | str | Iterable[int] | None = None,
+    sweep: str | Iterable[str] | None = None,
+    protocol: str | None = None,
+    suite: str | Path | None = None,
+    shard: str | None = None,
+    out: str | Path | None = "results",
+    jobs: int | str | None = None,
+    cluster: str | None = None,
+    device: str = "cpu",
+    timeout: float | str | None = None,
+    data_dir: str | Path | None = None,
+    offline: bool = False,
+    save: bool = False,
+    force: bool = False,
+    dry_run: bool = False,
+    validation: bool = False,
+    debug: bool = False,
+    progress: bool = True,
+    **settings: object,
+) -> Results:
+    """Runs what `out` lacks of a grid, writes the leaderboard there, and returns the grid's runs.
+
+    The arguments are the flags of `fedbench run`; `settings` are those that override the protocol,
+    such as `rounds=50`. A list may be a Python list or comma-separated text. A plug-in may be an
+    item, a class or an instance, and a data set also a path or a PyG `Data`. With `out=None`
+    nothing is stored.
+
+    Bad input raises `InputError` before any training. A run that fails is returned as failed.
+    """
+    given = {"methods": methods, "datasets": datasets, "noise": noise, "clients": clients}
+    given |= {"seeds": seeds, "sweep": sweep, "protocol": protocol, **settings}
+    defaults = {name: each.value for name, each in given.items() if isinstance(each, _Default)}
+    flags = {k: value for k, value in given.items() if value is not None and k not in defaults}
+    is_as_written = not (flags or defaults)
+    planner = Planner(Sources.from_environment(data_dir, offline), parse_device(device))
+    workers = executor(jobs, timeout, cluster, planner.device, debug)
+    with unblamed() if debug else nullcontext():
+        store = None if out is None else Store(Path(out).expanduser())
+        request = Request.parse(planner, suite, shard, flags, defaults)
+        reuse = Reuse([] if force or debug else request.runs, store, request.suite, save)
+        mention_default_protocol(request.grids, reuse.folders)
+        missing = [run for run in request.runs if run.key not in reuse.rows]
+        searches = [run for run in missing if run.search]
+        for each in missing:
+            planner.scenario(each)
+        for each in searches:
+            tuning.check_searchable(planner, each)
+    if dry_run:
+        logger.info("%d of %d runs would be trained.", len(missing), len(request.runs))
+        return Results("", planned=[run.title for run in missing])
+
+    done: dict[str, Row | Record] = dict(reuse.rows)
+    with ExitStack() as stack:
+        execute = stack.enter_context(workers) if missing else None
+        if store:
+            store.open_for_writing()
+            is_described = is_in(request.suite, store) and request.is_part_of_its_suite()
+            describe(store, [] if is_described else request.grids, request.heading)
+            credit(store, request.runs)
+            stack.callback(publish, store, validation)  # after Ctrl-C too
+            reuse.settle()
+        if execute:
+            bar = Progress(tuning.planned_count(missing, save), progress and not debug)
+            trainer = Trainer(planner, execute, stack.enter_context(bar))
+            done |= trainer.train([run for run in missing if not run.search], store, save)
+            done |= tuning.tune(trainer, searches, store, save, force or debug) if searches else {}
+
+    ordered = sorted(done.values(), key=lambda run: row_of(run).order)
+    document = leaderboard(
+        list(map(row_of, ordered)), View.of(request.heading, validation=validation)
+    )
+    folder = store.folder if store else None
+    commands = [command(grid.described_from(Path()), folder) for grid in request.grids]
+    if suite and is_as_written:
+        commands = [command({"suite": str(suite)}, folder)]
+    return Results(markdown(document.with_command("To rebuild it:", commands)), ordered, store)
+
+
+def tune(
+    methods: Entries | None = None,
+    *,
+    trials: int | str | None = None,
+    shared: bool | None = None,
+    **options: Any,
+) -> Results:
+    """Like `run`, but each row is the best of `trials` on the run's own validation labels.
+
+    With `shared`, one configuration is chosen for each method and setting, on separate seeds.
+    """
+    budget = _Default(DEFAULT_TRIALS) if trials is None else trials
+    return run(methods, trials=budget, shared=shared, **options)

@@ -1,0 +1,135 @@
+"""The pooled graph with its true labels. Methods never see this type."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ..errors import InputError
+from .arrays import Array, array_digest
+from .scaling import SCALINGS, Scaling
+
+# Above this share of non-zero entries, the sparse form takes more memory and gains little time.
+SPARSE_BELOW = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """What a user's graph may bring for each node, beyond its label."""
+
+    names: Array | None = None
+    clients: Array | None = None
+    """Numbers into `GraphData.client_names`."""
+    roles: Array | None = None
+    true_labels: Array | None = None
+
+    def of(self, nodes: Array) -> "Given":
+        return Given(*(None if each is None else each[nodes] for each in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class GraphData:
+    """Make one with `from_edges`, which brings every part into its canonical form."""
+
+    features: Any
+    """Nodes by features, float32: a SciPy CSR array if mostly zero, else a NumPy array."""
+    adjacency: Any
+    """A symmetric 0/1 SciPy CSR array without self-loops."""
+    labels: Array
+    """From 0, with -1 for a node that has none."""
+    classes: int
+    ids: Array
+    """Each node's number in the data set as it was read."""
+    given: Given = field(default_factory=Given)
+    class_names: tuple[str, ...] = ()
+    client_names: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        # Plug-ins are handed this graph, and an edit in place would spoil every run on it.
+        features = self.features.data if sparse.issparse(self.features) else self.features
+        for array in (features, self.adjacency.data, self.labels, self.ids):
+            array.flags.writeable = False
+
+    @classmethod
+    def from_edges(cls, features: Any, edges: Any, labels: Any) -> Self:
+        """`edges` has one (source, target) row per edge; direction, repeats and loops are lost."""
+        labels = np.array(labels, dtype=np.int64)
+        features = _compact(features)
+        edges = np.asarray(edges, dtype=np.int64)
+        size = len(labels)
+        if features.shape[0] != size:
+            raise InputError(f"there are {size} labels but {features.shape[0]} rows of features.")
+        if not np.isfinite(features.data if sparse.issparse(features) else features).all():
+            raise InputError("the features hold NaN or infinity. Replace those values.")
+        if size == 0 or labels.min() < -1 or labels.max() <= 0:
+            raise InputError("labels must count from 0, and there must be two classes or more.")
+        if edges.size and (edges.shape[1:] != (2,) or edges.min() < 0 or edges.max() >= size):
+            raise InputError(f"edges must be rows of two node numbers, each from 0 to {size - 1}.")
+        edges = edges.reshape(-1, 2)
+        source, target = edges[edges[:, 0] != edges[:, 1]].T
+        one_way = sparse.coo_array((np.ones(len(source), bool), (source, target)), (size, size))
+        adjacency = sparse.csr_array(one_way + one_way.T).astype(np.float32)
+        adjacency.sort_indices()
+        return cls(features, adjacency, labels, int(labels.max()) + 1, np.arange(size))
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    @property
+    def true_labels(self) -> Array:
+        """What scoring takes as right. They differ from `labels` only under real label noise."""
+        return self.labels if self.given.true_labels is None else self.given.true_labels
+
+    def edges(self) -> Array:
+        """One (source, target) row for each direction of each edge, sorted by target."""
+        target, source = self.adjacency.nonzero()
+        return np.stack([source, target], axis=1).astype(np.int64)
+
+    @cached_property
+    def digest(self) -> str:
+        x, adjacency = self.features, self.adjacency
+        features = (x.data, x.indices, x.indptr, np.array(x.shape)) if sparse.issparse(x) else (x,)
+        given = (self.given.clients, self.given.roles, self.given.true_labels)
+        extras = [np.append(each, kind) for kind, each in enumerate(given) if each is not None]
+        return array_digest(*features, adjacency.indices, adjacency.indptr, self.labels, *extras)
+
+    def subgraph(self, nodes: Array) -> Self:
+        """The subgraph that `nodes` induce, as a copy."""
+        adjacency = self.adjacency[nodes][:, nodes]
+        adjacency.sort_indices()
+        return replace(
+            self,
+            features=self.features[nodes],
+            adjacency=adjacency,
+            labels=self.labels[nodes],
+            ids=self.ids[nodes],
+            given=self.given.of(nodes),
+        )
+
+    def largest_component(self) -> Self:
+        _, component = connected_components(self.adjacency, directed=False)
+        return self.subgraph(np.flatnonzero(component == np.bincount(component).argmax()))
+
+    def scaled(self, scaling: Scaling) -> Self:
+        if scaling == "raw":
+            return self
+        x = SCALINGS[scaling](self.features)
+        return replace(self, features=x if scaling == "balanced" else _compact(x))
+
+
+def _compact(features: Any) -> Any:
+    if sparse.issparse(features):
+        features = sparse.csr_array(features, dtype=np.float32, copy=True)
+        features.sum_duplicates()
+        features.eliminate_zeros()
+        mostly_zero = features.nnz < SPARSE_BELOW * np.prod(features.shape)
+        return features if mostly_zero else features.toarray()
+    features = np.ascontiguousarray(features, dtype=np.float32)
+    if features.ndim != 2:
+        raise InputError("features must be a table with one row per node.")
+    mostly_zero = np.count_nonzero(features) < SPARSE_BELOW * features.size
+    return sparse.csr_array(features) if mostly_zero else features.view()

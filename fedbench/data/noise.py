@@ -1,0 +1,110 @@
+"""The base classes of noise models, and the drawing of observed labels from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError
+from ..plugins.params import param
+from ..plugins.plugin import Kind, Plugin
+from .arrays import Array, Rng
+from .graph_data import GraphData
+
+
+class Noise(Plugin):
+    """Says how likely each node is to show each label. The engine draws the labels."""
+
+    plugin_kind = Kind.NOISE
+    clients: float = param(1.0, minimum=0, maximum=1, doc="share of clients that are noisy")
+    spread: float = param(
+        0.0, minimum=0, maximum=1, doc="a noisy client's rate moves by up to this, either way"
+    )
+
+    def probabilities(self, graph: GraphData, rng: Rng) -> Array:
+        """Nodes by classes: the probability of each observed label. Rows sum to 1."""
+        raise NotImplementedError
+
+    def is_clean(self) -> bool:
+        """Whether no label can change, which makes this the same setting as `none`."""
+        return self.clients == 0
+
+
+class RateNoise(Noise):
+    """A noise model whose strength is one number."""
+
+    rate: float = param(minimum=0, maximum=1, doc="probability that a label is wrong")
+
+    def check(self) -> None:
+        if self.spread > min(self.rate, 1 - self.rate) + 1e-9:
+            raise InputError(
+                f"a spread of {self.spread:g} takes the rate {self.rate:g} outside 0 to 1. "
+                f"Use at most {min(self.rate, 1 - self.rate):g}."
+            )
+
+    def is_clean(self) -> bool:
+        return self.rate == 0 or super().is_clean()
+
+
+@dataclass(frozen=True, eq=False)
+class Corruption:
+    labels: Array
+    """One observed label for every node."""
+    matrix: Array
+    """The model's P(observed | true) on a noisy client, before any spread."""
+    shifts: Array
+    """What each client adds to the probability of a wrong label: -1 if it is clean."""
+
+    def client_matrix(self, client: int) -> Array:
+        """The expected P(observed | true) on one client."""
+        return _shifted(self.matrix, np.arange(len(self.matrix)), self.shifts[client])
+
+    def pooled_matrix(self) -> Array:
+        """The expected P(observed | true) over noisy and clean clients, all counting alike."""
+        noisy = float(np.mean(self.shifts > -1))
+        return noisy * self.matrix + (1 - noisy) * np.eye(len(self.matrix))
+
+    def hides_classes(self) -> bool:
+        """Whether, pooled over all clients, some wrong label is as likely as the true one."""
+        pooled = self.pooled_matrix()
+        likeliest_wrong = (pooled - np.diag(pooled.diagonal())).max(axis=1)
+        return bool((likeliest_wrong >= pooled.diagonal() - 1e-9).any())
+
+
+def corrupt(noise: Noise, graph: GraphData, owner: Array, clients: int, rng: Rng) -> Corruption:
+    """Draws a label for every node, at the rate of the client that `owner` names.
+
+    Each node uses one random number of its own, so no label moves another node's draw.
+    """
+    model_rng, client_rng, label_rng = rng.spawn(3)
+    chances = np.asarray(noise.probabilities(graph, model_rng), dtype=np.float64)
+    if chances.shape != (graph.size, graph.classes) or not (
+        (chances >= 0).all() and np.allclose(chances.sum(axis=1), 1, atol=1e-5)
+    ):
+        raise InputError(
+            f"{type(noise).__name__}.probabilities must return, for each of the {graph.size} "
+            f"nodes, a row of {graph.classes} probabilities that sum to 1."
+        )
+    matrix = np.eye(graph.classes)
+    for label in np.unique(graph.labels):
+        matrix[label] = chances[graph.labels == label].mean(axis=0)
+
+    noisy = max(1, int(noise.clients * clients + 0.5)) if noise.clients else 0
+    clean = client_rng.permutation(clients)[noisy:]
+    shifts = client_rng.uniform(-noise.spread, noise.spread, clients)
+    shifts[clean] = -1
+
+    cumulative = _shifted(chances, graph.labels, shifts[owner]).cumsum(axis=1)
+    draws = label_rng.random(graph.size) * cumulative[:, -1]
+    return Corruption((cumulative <= draws[:, None]).sum(axis=1), matrix, shifts)
+
+
+def _shifted(chances: Array, true: Array, shift: Array) -> Array:
+    """Adds `shift` to each row's probability of a wrong label, keeping the wrong ones' ratios."""
+    rows = np.arange(len(true))
+    result = chances.copy()
+    result[rows, true] = 0
+    before = result.sum(axis=1)
+    after = np.where((before > 0) & (shift > -1), np.clip(before + shift, 0, 1), 0)
+    result *= (after / np.where(before > 0, before, 1))[:, None]
+    result[rows, true] = 1 - after
+    return result

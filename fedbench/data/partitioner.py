@@ -1,0 +1,49 @@
+"""The base class of partitioners, and the checks on what they return."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..errors import InputError
+from ..plugins.plugin import Kind, Plugin
+from .arrays import Array, Rng
+from .graph_data import GraphData
+
+
+class Partitioner(Plugin):
+    """Deals a graph's nodes out to clients."""
+
+    plugin_kind = Kind.PARTITIONS
+
+    def assign(self, graph: GraphData, clients: int, rng: Rng) -> Sequence[Array]:
+        """One array of nodes per client. Arrays may overlap or leave nodes out."""
+        raise NotImplementedError
+
+
+def partition(partitioner: Partitioner, graph: GraphData, clients: int, rng: Rng) -> list[Array]:
+    if clients > graph.size:
+        raise InputError(
+            f"{clients} clients are more than the graph's {graph.size} nodes. Use fewer clients."
+        )
+    name = type(partitioner).__name__
+    parts = [np.unique(nodes) for nodes in partitioner.assign(graph, clients, rng)]
+    if any(len(nodes) and nodes.dtype.kind not in "iu" for nodes in parts):
+        raise InputError(f"{name} must return node numbers. For a mask, use numpy.flatnonzero.")
+    if len(parts) != clients:
+        raise InputError(f"{name} made {len(parts)} clients where {clients} were asked for.")
+    if empty := sum(len(nodes) == 0 for nodes in parts):
+        raise InputError(
+            f"{name} left {empty} of {clients} clients without nodes. "
+            "Use fewer clients or another --partition."
+        )
+    if any(nodes[0] < 0 or nodes[-1] >= graph.size for nodes in parts):
+        raise InputError(f"{name} returned nodes that the graph does not have.")
+    return [nodes.astype(np.int64) for nodes in parts]
+
+
+def owners(parts: Sequence[Array], size: int) -> Array:
+    """For each node, the first client that holds it, or -1."""
+    owner = np.full(size, -1)
+    for client in reversed(range(len(parts))):
+        owner[parts[client]] = client
+    return owner

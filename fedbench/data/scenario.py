@@ -1,0 +1,87 @@
+"""One seed's draw of clients, split and noise: all that methods are compared on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import InputError
+from .arrays import Array, array_digest, stream
+from .graph_data import Given, GraphData
+from .noise import Corruption, Noise, corrupt
+from .partitioner import Partitioner, owners, partition
+from .splits import Role, Split
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Who holds which nodes, and each node's role. A node has one role, whoever holds it."""
+
+    parts: Sequence[Array]
+    roles: Array
+
+    @cached_property
+    def digest(self) -> str:
+        return array_digest(*self.parts, self.roles)
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    graph: GraphData
+    layout: Layout
+    noise: Corruption
+
+    @property
+    def observed(self) -> Array:
+        return self.noise.labels
+
+    @property
+    def client_names(self) -> list[str]:
+        """The user's names where the clients are theirs, and else numbers."""
+        owners, parts = self.graph.given.clients, self.layout.parts
+        if owners is None or any(len(np.unique(owners[nodes])) > 1 for nodes in parts):
+            return [str(client) for client in range(len(parts))]
+        names = [self.graph.client_names[owners[nodes[0]]] for nodes in parts]
+        return names if len(set(names)) == len(names) else list(map(str, range(len(parts))))
+
+    def noise_rate(self, nodes: Array | slice = slice(None)) -> float | None:
+        """The realised share of wrong training labels among `nodes`."""
+        wrong = self.observed[nodes] != self.graph.true_labels[nodes]
+        training = self.layout.roles[nodes] == Role.TRAIN
+        return float(wrong[training].mean()) if training.any() else None
+
+
+def draw_layout(
+    graph: GraphData, partitioner: Partitioner, clients: int, split: Split | None, seed: int
+) -> Layout:
+    """Without a `split`, the graph's own is used."""
+    parts = partition(partitioner, graph, clients, stream(seed, "partition"))
+    owner = owners(parts, graph.size)
+    if split is None:
+        if graph.given.roles is None:
+            raise InputError("this graph brings no split. Give shares, as in --split 0.2/0.4/0.4.")
+        roles = np.where(owner >= 0, graph.given.roles, Role.UNUSED).astype(np.int8)
+        if not np.isin([Role.TRAIN, Role.TEST], roles).all():
+            raise InputError("the clients hold no training node or no test node. Check the split.")
+        return Layout(parts, roles)
+    roles = split.roles(owner, graph.labels, stream(seed, "split"))
+    if not (roles == Role.TRAIN).any():
+        raise InputError(
+            f"with {clients} clients, no class on any client is large enough for the split {split} "
+            "to give it a training node. Use fewer clients, a larger training share, or "
+            "--split-within class."
+        )
+    return Layout(parts, roles)
+
+
+def draw_scenario(
+    graph: GraphData, layout: Layout, noise: Noise, seed: int, noisy_validation: bool = True
+) -> Scenario:
+    owner = owners(layout.parts, graph.size)
+    # An unlabelled node has no role, so whatever is drawn for it is never used.
+    labelled = replace(graph, labels=graph.labels.clip(min=0), given=Given())
+    drawn = corrupt(noise, labelled, owner, len(layout.parts), stream(seed, "noise"))
+    exposed = np.isin(layout.roles, [Role.TRAIN, Role.VAL] if noisy_validation else [Role.TRAIN])
+    observed = np.where(exposed, drawn.labels, graph.labels)
+    return Scenario(graph, layout, replace(drawn, labels=observed))

@@ -1,0 +1,147 @@
+"""Where a data set's files come from: the user's folder, the cache, or a download."""
+
+import hashlib
+import logging
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+
+from ..errors import InputError
+from ..files import write_atomically
+from .archives import unpack
+from .download import DownloadError, download
+
+logger = logging.getLogger("fedbench")
+
+
+class Unavailable(InputError):
+    """The files are not on this machine, and could not be downloaded."""
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: str
+    """Its place in a data folder, such as `Cora/raw/ind.cora.x`."""
+    url: str
+    sha256: tuple[str, ...]
+    """The accepted checksums: a repacked copy of the same arrays has one of its own.
+
+    With none, the reader must check the file itself, and must not unpickle it.
+    """
+    member: str | None = None
+    """The file's name within the zip archive at `url`, if that is one."""
+
+    @property
+    def download_name(self) -> str:
+        return self.url.rpartition("/")[2] if self.member else Path(self.path).name
+
+    def is_at(self, path: Path) -> bool:
+        try:
+            return self.accepts(checksum(path))
+        except OSError:
+            return False
+
+    def accepts(self, found: str) -> bool:
+        return found in self.sha256 or not self.sha256
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class Sources:
+    data_dir: Path | None
+    cache: Path
+    offline: bool
+    mirror: str | None
+    patience: float = 600
+    """Seconds allowed for all of one data set's downloads."""
+
+    @classmethod
+    def from_environment(cls, data_dir: str | Path | None = None, offline: bool = False) -> Self:
+        data_dir = data_dir or os.environ.get("FEDBENCH_DATA")
+        folder = Path(data_dir).expanduser() if data_dir else None
+        if folder and not folder.is_dir():
+            logger.warning("the data folder %s does not exist.", folder)
+        switch = os.environ.get("FEDBENCH_OFFLINE", "").strip().lower()
+        return cls(
+            data_dir=folder,
+            cache=Path(os.environ.get("FEDBENCH_CACHE") or platformdirs.user_cache_dir("fedbench")),
+            offline=offline or switch not in ("", "0", "false", "no"),
+            mirror=os.environ.get("FEDBENCH_MIRROR") or None,
+        )
+
+    def locate(self, files: Sequence[DataFile]) -> list[Path]:
+        """Verified copies of the files, all under one root. Nothing is written to `data_dir`."""
+        if self.data_dir:
+            paths = [self.data_dir / file.path for file in files]
+            for file, path in zip(files, paths, strict=True):
+                if os.path.exists(path) and not file.is_at(path):
+                    raise InputError(
+                        f"{path} is unreadable or has the wrong SHA-256 checksum, so it was not "
+                        f"opened. Replace it with {file.url}"
+                    )
+            if all(map(os.path.exists, paths)):
+                return paths
+        deadline = time.monotonic() + self.patience
+        by_url: dict[str, list[DataFile]] = {}
+        for file in files:
+            if not file.is_at(self.cache / file.path):
+                by_url.setdefault(file.url, []).append(file)
+        try:
+            for missing in by_url.values():
+                self._fetch(missing, deadline)
+        except DownloadError as error:
+            raise Unavailable(f"{error}. {self._remedy(files)}") from None
+        return [self.cache / file.path for file in files]
+
+    def discard(self, files: Sequence[DataFile], paths: Sequence[Path]) -> bool:
+        """Deletes the files if they are the cache's, and says whether they were."""
+        is_cached = list(paths) == [self.cache / file.path for file in files]
+        if is_cached := is_cached and self.data_dir != self.cache:
+            for path in paths:
+                path.unlink(missing_ok=True)
+        return is_cached
+
+    def _fetch(self, files: Sequence[DataFile], deadline: float) -> None:
+        """`files` come from one address. None is kept unless all are sound."""
+        origin, content = self._content(files[0], deadline)
+        members = [file.member for file in files if file.member]
+        contents = unpack(origin, content, members) if members else [content]
+        for file, each in zip(files, contents, strict=True):
+            if not file.accepts(hashlib.sha256(each).hexdigest()):
+                is_page = each.lstrip().startswith(b"<")
+                fault = "is a web page, not the data" if is_page else "is cut short or damaged"
+                raise DownloadError(f"{origin} {fault} (wrong SHA-256 checksum), and was not kept")
+        try:
+            for file, each in zip(files, contents, strict=True):
+                write_atomically(self.cache / file.path, each)
+        except OSError as error:
+            raise DownloadError(
+                f"the cache {self.cache} cannot be written ({error.strerror}); "
+                "FEDBENCH_CACHE names another"
+            ) from None
+
+    def _content(self, file: DataFile, deadline: float) -> tuple[str, bytes]:
+        if file.member and self.data_dir:
+            archive = (self.data_dir / file.path).with_name(file.download_name)
+            with suppress(OSError):
+                return str(archive), archive.read_bytes()
+        if self.offline:
+            raise DownloadError("its files were not all found, and downloads are off (offline)")
+        url = f"{self.mirror.rstrip('/')}/{file.download_name}" if self.mirror else file.url
+        return url, download(url, deadline)
+
+    def _remedy(self, files: Sequence[DataFile]) -> str:
+        names = ", ".join(dict.fromkeys(file.download_name for file in files))
+        folder = (self.data_dir or Path("DIR")) / Path(files[0].path).parent
+        flag = "" if self.data_dir else ", and pass --data-dir DIR (or set FEDBENCH_DATA)"
+        return f"Put {names} from {files[0].url.rpartition('/')[0]} into {folder}{flag}."

@@ -1,0 +1,1 @@
+"""Scoring and detection. Within a run, only this package holds hidden labels."""

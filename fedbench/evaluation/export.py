@@ -1,0 +1,68 @@
+"""What `--save` keeps of a run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from ..data.arrays import Array
+from ..data.graph_data import GraphData
+from ..data.scenario import Scenario
+from ..federation.journal import Journal
+from ..federation.simulation import Federation
+from ..federation.weights import Weights
+from ..results.saved import Saved
+from .scoring import Scorer
+
+
+def weight_arrays(
+    federation: Federation, scored: Sequence[Weights | None], is_personal: bool
+) -> dict[str, Array]:
+    owners = list(zip(federation.clients, scored, strict=True))
+    return {
+        f"{client.id}/{name}" if is_personal else name: tensor.numpy(force=True).copy()
+        for client, weights in (owners if is_personal else owners[:1])
+        for name, tensor in federation.completed(client, weights).items()
+    }
+
+
+def saved(
+    scenario: Scenario,
+    held: Sequence[Array],
+    scorer: Scorer,
+    journal: Journal,
+    weights: dict[str, Array],
+) -> Saved | None:
+    """None for a run that diverged at once."""
+    if scorer.logits is None:
+        return None
+    ids, classes = _names(scenario.graph)
+    probabilities = softmax(scorer.logits, axis=1)
+    suspects = _suspects(scenario, held, journal) if journal.posteriors else None
+    return Saved(ids[scorer.nodes], scorer.clients, classes, probabilities, weights, suspects)
+
+
+def _names(graph: GraphData) -> tuple[Array, Array]:
+    ids = graph.ids if graph.given.names is None else graph.given.names
+    return ids, np.array(graph.class_names or range(graph.classes))
+
+
+def _suspects(scenario: Scenario, held: Sequence[Array], journal: Journal) -> dict[str, Any]:
+    clients = sorted(journal.posteriors)
+    flagged = [held[client][journal.flagged_nodes[client]] for client in clients]
+    nodes, posterior = np.concatenate(flagged), np.vstack([journal.posteriors[c] for c in clients])
+    given = scenario.observed[nodes]
+    is_given = given[:, None] == np.arange(posterior.shape[1])
+    others = np.where(is_given, -1, posterior.astype(float))
+    ids, classes = _names(scenario.graph)
+    columns = {
+        "id": ids[nodes],
+        "client": np.repeat(np.array(scenario.client_names)[clients], list(map(len, flagged))),
+        "label": classes[given],
+        "likelier_label": classes[others.argmax(axis=1)],
+        "chance_wrong": (1 - posterior[is_given].astype(float)).round(4),
+        "chance_likelier": others.max(axis=1).round(4),
+    }
+    order = np.argsort(posterior[is_given], kind="stable")
+    return {name: column[order] for name, column in columns.items()}

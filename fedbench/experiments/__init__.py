@@ -1,1 +1,0 @@
-"""Protocols, grids, and the processes that run them."""

@@ -1,0 +1,82 @@
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from ..graph import Graph
+from ..kernels.dropout import dropout
+from ..kernels.fused_gcn import fused_gcn, is_fixed
+from ..model import Ability, Backbone, Model, Output
+from .stack import glorot
+
+
+class GCN(Backbone):
+    """Graph convolutions with self-loops and symmetric normalisation, and no input dropout."""
+
+    citation = (
+        "Kipf and Welling. Semi-Supervised Classification with Graph Convolutional Networks. "
+        "ICLR 2017."
+    )
+    abilities = frozenset(Ability)
+
+    def build(self, features: int, outputs: int) -> Model:
+        return GCNModel([features, *[self.hidden] * (self.layers - 1), outputs], self.dropout)
+
+
+class GCNModel(Model):
+    def __init__(self, widths: Sequence[int], dropout: float) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(Layer(*shape) for shape in pairwise(widths))
+        self.dropout = dropout
+
+    def forward(self, graph: Graph) -> Output:
+        if parameters := self.fusable_parameters(graph):
+            return fused_gcn(graph, self.active_dropout, parameters)
+        return self._layer_by_layer([graph])[0]
+
+    @property
+    def active_dropout(self) -> float:
+        return self.dropout if self.training else 0
+
+    def fusable_parameters(self, graph: Graph) -> list[Tensor]:
+        """Each layer's weight and bias in turn; none if the layers must run one by one."""
+        layers = list(cast(Iterable[Layer], self.layers))
+        if not is_fixed(graph) or any(map(is_hooked, layers)):
+            return []
+        return [each for layer in layers for each in (layer.weight, layer.bias)]
+
+    def views(self, graphs: Sequence[Graph]) -> list[Output]:
+        return self._layer_by_layer(graphs) if len(graphs) > 1 else super().views(graphs)
+
+    def _layer_by_layer(self, graphs: Sequence[Graph]) -> list[Output]:
+        first, *later = cast(Iterable[Layer], self.layers)
+        projections: dict[int, Tensor] = {}
+        outputs = []
+        for graph in graphs:
+            if id(graph.x) not in projections:
+                projections[id(graph.x)] = graph.x @ first.weight
+            z = first(projections[id(graph.x)], graph)
+            for layer in later:
+                pre_activation, hidden = z, z.relu()
+                z = layer(dropout(hidden, self.dropout, self.training) @ layer.weight, graph)
+            outputs.append(Output(z, hidden, pre_activation))
+        return outputs
+
+
+def is_hooked(module: nn.Module) -> bool:
+    forwards = module._forward_hooks or module._forward_pre_hooks
+    return bool(forwards or module._backward_hooks or module._backward_pre_hooks)
+
+
+class Layer(nn.Module):
+    """S (X W) + b. The caller forms X W, so that views of one graph can share it."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = glorot(inputs, outputs)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, projected: Tensor, graph: Graph) -> Tensor:
+        return graph.propagation @ projected + self.bias

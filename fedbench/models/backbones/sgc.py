@@ -1,0 +1,37 @@
+from torch import nn
+
+from ..graph import Graph
+from ..kernels.dropout import dropout
+from ..model import Ability, Backbone, Model, Output
+from .stack import glorot
+
+
+class SGC(Backbone):
+    """A linear model on features that were propagated `layers` times."""
+
+    citation = (
+        "Wu, Souza, Zhang, Fifty, Yu and Weinberger. Simplifying Graph Convolutional Networks. "
+        "ICML 2019."
+    )
+    departures = (
+        "The one weight matrix is a product of two, of inner width `hidden`, with dropout between "
+        "them. The model stays linear, and has the embedding that many methods need.",
+    )
+    abilities = frozenset(Ability)
+
+    def build(self, features: int, outputs: int) -> Model:
+        return SGCModel(self, features, outputs)
+
+
+class SGCModel(Model):
+    def __init__(self, backbone: Backbone, features: int, outputs: int) -> None:
+        super().__init__()
+        self.hops, self.dropout = backbone.layers, backbone.dropout
+        self.weight = glorot(features, backbone.hidden)
+        self.output = nn.Linear(backbone.hidden, outputs)
+
+    def forward(self, graph: Graph) -> Output:
+        hidden = graph.x @ self.weight
+        for _ in range(self.hops):
+            hidden = graph.propagation @ hidden
+        return Output(self.output(dropout(hidden, self.dropout, self.training)), hidden, hidden)

@@ -1,0 +1,1 @@
+"""The only place for hand-made speed and for private names of torch."""

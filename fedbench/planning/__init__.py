@@ -1,0 +1,1 @@
+"""From a command or a suite to `Job`s."""

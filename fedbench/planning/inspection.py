@@ -1,0 +1,56 @@
+"""What a setting gives each client, without any training."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.scenario import Scenario
+from ..data.sources import Sources
+from ..data.splits import Role
+from ..federation.method import Method
+from ..reports.tables.inspection import ClientFacts, Inspection
+from ..wording import counted
+from .planner import Planner
+from .request import Request
+
+
+def inspect(
+    flags: Mapping[str, Any], data_dir: str | Path | None = None, offline: bool = False
+) -> list[Inspection]:
+    planner, inspections = Planner(Sources.from_environment(data_dir, offline)), []
+    for run in Request.parse(planner, None, None, flags, {"methods": Method, "seeds": 1}).runs:
+        scenario, setup = planner.scenario(run), run.setup
+        graph = scenario.graph
+        inspections.append(
+            Inspection(
+                title=f"{setup.dataset.item}, noise {run.noise.item}, "
+                f"{counted(run.clients, 'client')}, seed {run.seed}",
+                summary=f"{counted(graph.size, 'node')}, "
+                f"{counted(graph.adjacency.nnz // 2, 'edge')} and "
+                f"{counted(graph.features.shape[1], 'feature')}. Protocol {setup.protocol}, "
+                f"partition {setup.partition.item}, split {setup.settings.split}.",
+                classes=list(graph.class_names or map(str, range(graph.classes))),
+                clients=[_facts(scenario, k, name) for k, name in enumerate(scenario.client_names)],
+            )
+        )
+    return inspections
+
+
+def _facts(scenario: Scenario, client: int, name: str) -> ClientFacts:
+    nodes = scenario.layout.parts[client]
+    adjacency, labels = scenario.graph.adjacency[nodes], scenario.graph.true_labels[nodes]
+    source, target = (labels[ends] for ends in adjacency[:, nodes].nonzero())
+    known = (source >= 0) & (target >= 0)
+    roles = np.bincount(scenario.layout.roles[nodes], minlength=len(Role)).tolist()
+    return ClientFacts(
+        name=name,
+        nodes=len(nodes),
+        edges=len(source) // 2,
+        cut_edges=adjacency.nnz - len(source),
+        homophily=float((source == target)[known].mean()) if known.any() else None,
+        split=(roles[Role.TRAIN], roles[Role.VAL], roles[Role.TEST]),
+        noise_rate=scenario.noise_rate(nodes),
+        class_counts=np.bincount(labels[labels >= 0], minlength=scenario.graph.classes).tolist(),
+    )

@@ -1,0 +1,129 @@
+"""One run of a grid, and the hashes under which its result is stored."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..data.noise import Noise
+from ..federation.method import Method
+from ..plugins.choice import Choice, nested_choices
+from ..plugins.fingerprint import ENGINE, digest, in_engine
+from ..plugins.params import Params, Value, param
+from ..reports.view import ORACLE, TUNED
+from ..results.record import UNRECORDED, run_title
+from .settings import Setup
+
+SHARED_SEEDS = (1_000_000, 1_000_001, 1_000_002)
+
+
+class Search(Params):
+    """The tuning budget. Rows with different ones never share a column."""
+
+    trials: int = param(minimum=1)
+    shared: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    setup: Setup
+    clients: int
+    noise: Choice[Noise]
+    seed: int
+    method: Choice[Method]
+    search: Search | None = None
+    chosen: Mapping[str, Value] | None = None
+    """What the search found. It follows from the rest, so the key leaves it out."""
+    data_hash: str = ""
+    """Known once the graph is loaded."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        values = self.setup.settings.values() | (self.search.values() if self.search else {})
+        return {k: value for k, value in values.items() if (k, value) not in UNRECORDED.items()}
+
+    @property
+    def search_seeds(self) -> tuple[int, ...]:
+        return SHARED_SEEDS if self.search and self.search.shared else (self.seed,)
+
+    @property
+    def choices(self) -> dict[str, Choice[Any]]:
+        return {
+            "method": self.method,
+            "dataset": self.setup.dataset,
+            "noise": self.noise,
+            "partition": self.setup.partition,
+            "backbone": self.setup.backbone,
+            **_beyond_the_engine(self.setup.training.choices),
+        }
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """An optimiser that a method does not set is left out, as the `UNRECORDED` settings are."""
+        return {
+            kind: {k: v for k, v in choice.identity.items() if v or k not in choice.plugin.nested}
+            for kind, choice in self.choices.items()
+        }
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        """Equal to its row's."""
+        setup = self.setup
+        asked = setup.dataset.item, setup.protocol, self.clients, self.noise.item, self.method.item
+        return *asked, self.seed, json.dumps(self.settings, sort_keys=True)
+
+    @property
+    def title(self) -> str:
+        dataset = self.setup.dataset.item
+        return run_title(self.method.item, dataset, self.noise.item, self.clients, self.seed)
+
+    @cached_property
+    def key(self) -> str:
+        """Covers every value that the result depends on."""
+        assert self.data_hash, "the graph must be loaded first"
+        return digest([self.place, self.data_hash, self.parameters])
+
+    @cached_property
+    def setting_fingerprint(self) -> str:
+        """Covers the code that all methods in a table share."""
+        return digest([ENGINE, *(c.code for c in self.choices.values() if c is not self.method)])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Covers all the code that the result depends on."""
+        return self.fingerprint_under(self.setting_fingerprint)
+
+    def fingerprint_under(self, setting_fingerprint: str) -> str:
+        own = _beyond_the_engine(nested_choices(self.method.plugin))
+        return digest([setting_fingerprint, self.method.code, *(c.code for c in own.values())])
+
+    def columns(self) -> dict[str, Any]:
+        """The part of its row that needs neither a draw nor training."""
+        method = self.method.changed(self.chosen or {}).plugin
+        return {
+            "dataset": self.setup.dataset.item,
+            "protocol": self.setup.protocol,
+            "clients": self.clients,
+            "noise": self.noise.item,
+            "method": self.method.item,
+            "seed": self.seed,
+            "metric": self.setup.settings.metric,
+            "marks": [
+                *method.marks,
+                *[ORACLE] * bool(method.oracles()),
+                *[TUNED] * bool(self.search),
+            ],
+            "tuned": None if self.chosen is None else dict(self.chosen),
+            "settings": self.settings,
+            "parameters": self.parameters,
+            "key": self.key,
+            "fingerprint": self.fingerprint,
+            "setting_fingerprint": self.setting_fingerprint,
+            "data_hash": self.data_hash,
+        }
+
+
+def _beyond_the_engine(choices: Mapping[str, Choice[Any]]) -> dict[str, Choice[Any]]:
+    """For a built-in optimiser or schedule, `ENGINE` stands for the code, and the item says all."""
+    return {k: each for k, each in choices.items() if not in_engine(type(each.plugin).__module__)}

@@ -1,0 +1,130 @@
+"""The search for one method's parameters in one setting. It sees validation scores only."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from statistics import fmean
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+from ..errors import InputError
+from ..federation.optimizers import Optimizer
+from ..plugins.choice import choose
+from ..plugins.params import Value
+from ..results.record import Row
+from .runs import Run
+from .settings import Setup
+
+RANGES = {"lr": (0.1, 10), "weight_decay": (1e-6, 1e-2)}
+"""That of `lr` is in multiples of the usual rate of the trial's optimiser."""
+OPTIMIZERS = ("sgd", "sgd:momentum=0.9", "adam", "adam:eps=0.01")
+RANDOM_TRIALS = 5
+"""After the default and these, the sampler learns from the scores."""
+ATTEMPTS = 100
+
+
+class Study:
+    def __init__(self, run: Run) -> None:
+        self._run, self._seeds = replace(run, search=None), run.search_seeds
+        self.history: list[tuple[dict[str, Value], list[Row]]] = []
+        method, self._space = run.method.plugin, dict[str, BaseDistribution]()
+        self._default: dict[str, Any] = {}
+        for name, declared in method.params.items():
+            if getattr(method, name) != declared.default:
+                continue  # a value that the item sets stays
+            if name in RANGES and not declared.search:
+                self._space[name] = FloatDistribution(*RANGES[name], log=True)
+            elif name == "optimizer" and not declared.search:
+                self._space[name] = CategoricalDistribution(_optimizers(run))
+            elif declared.search:
+                values = [declared.default, *(declared.parse(name, v) for v in declared.search)]
+                self._space[name] = CategoricalDistribution(list(dict.fromkeys(values)))  # type: ignore[arg-type]
+            if name in self._space:
+                self._default[name] = declared.default
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        seed = self._seeds[0] % 2**32
+        # TPE learns nothing from a refused proposal, and may repeat it for ever. Chance takes over.
+        self._samplers = (
+            optuna.samplers.TPESampler(n_startup_trials=1 + RANDOM_TRIALS, seed=seed),
+            optuna.samplers.RandomSampler(seed),
+        )
+        self._study = optuna.create_study(direction="maximize")
+
+    def ask(self) -> list[Run]:
+        """The next trial's runs. The first trial is the method as it is."""
+        self._trial, self._values = self._propose() if self.history else (None, dict[str, Value]())
+        method = self._run.method.changed(self._values)
+        return [replace(self._run, method=method, seed=seed) for seed in self._seeds]
+
+    def tell(self, rows: list[Row]) -> None:
+        self.history.append((self._values, rows))
+        if self._trial:
+            self._study.tell(self._trial, _objective(rows))
+        elif not self.history[1:]:
+            self._study.add_trial(self._default_trial(_objective(rows)))
+
+    @property
+    def best(self) -> tuple[dict[str, Value], list[Row]]:
+        """The earliest on a tie."""
+        return max(self.history, key=lambda trial: _objective(trial[1]))
+
+    def _propose(self) -> tuple[optuna.Trial | None, dict[str, Value]]:
+        tried = [self._run.method.changed(values).item for values, _ in self.history]
+        for sampler, _ in product(self._samplers, range(ATTEMPTS)):
+            self._study.sampler = sampler
+            with warnings.catch_warnings(action="ignore"):
+                trial = self._study.ask(self._space)
+            try:
+                values = self._values_of(trial.params)
+                if self._run.method.changed(values).item not in tried:
+                    return trial, values
+            except InputError:  # values that do not go together cost no trial
+                pass
+            self._study.tell(trial, state=optuna.trial.TrialState.FAIL)
+        return None, {}  # the space is used up
+
+    def _values_of(self, drawn: dict[str, Any]) -> dict[str, Value]:
+        values = dict(drawn)
+        if isinstance(self._space.get("lr"), FloatDistribution):
+            values["lr"] *= self._usual_lr(drawn)
+        for name, space in self._space.items():
+            if isinstance(space, FloatDistribution):
+                values[name] = float(f"{values[name]:.2g}")
+        if "optimizer" in values and values["optimizer"] == self._default["optimizer"]:
+            del values["optimizer"]
+        return values
+
+    def _usual_lr(self, values: dict[str, Any]) -> float:
+        method = self._run.method.plugin
+        method = method.changed(optimizer=values.get("optimizer", method.optimizer))
+        return self._run.setup.training.client_optimizer(method)[0].usual_lr(on_server=False)
+
+    def _default_trial(self, value: float) -> optuna.trial.FrozenTrial:
+        params, method = dict(self._default), self._run.method.plugin
+        training = self._run.setup.training
+        actual = {
+            "lr": training.client_optimizer(method)[1] / self._usual_lr({}),
+            "weight_decay": training.weight_decay_of(method),
+        }
+        for name, space in self._space.items():
+            if isinstance(space, FloatDistribution):
+                params[name] = min(max(actual[name], space.low), space.high)
+        return optuna.trial.create_trial(params=params, distributions=self._space, value=value)
+
+
+def _optimizers(run: Run) -> list[str | None]:
+    """The method's default first. It stays if the user chose it, or a rate that suits only it."""
+    method, setup = run.method.plugin, run.setup
+    plain = Setup.resolve(setup.dataset, setup.protocol, {}).settings.optimizer
+    has_rate = method.lr is not None or method.params["lr"].search
+    if has_rate or setup.settings.optimizer != plain:
+        return [method.optimizer]
+    used = setup.training.client_optimizer(method)[0].changed(lr=None)
+    return [method.optimizer, *(o for o in OPTIMIZERS if choose(Optimizer, o).plugin != used)]
+
+
+def _objective(rows: Sequence[Row]) -> float:
+    return fmean(-1 if row.val_score is None else row.val_score for row in rows)

@@ -1,0 +1,99 @@
+"""Grids from a TOML file, in which any setting may be a list."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any, Self
+
+from ..data.dataset import Dataset
+from ..data.noise import Noise
+from ..errors import InputError, match_name, plain
+from ..federation.method import Method
+from ..files import read_toml
+from ..plugins.faults import blame
+from ..plugins.items import parse_item
+from ..results.description import BOARD_KEYS, Heading, grids_of
+from ..results.locate import find_board
+from ..results.record import FORMAT, check_format
+from .entries import choices, entries
+from .grid import Grid
+from .protocols import PLUGIN_SETTINGS, Settings
+
+PLUGIN_LISTS = {"methods": Method, "datasets": Dataset, "noise": Noise}
+AXES = (*PLUGIN_LISTS, "clients", "seeds", "sweep")
+"""These take a list as it is. A list for any other key makes one grid for each value."""
+GRID_KEYS = (*AXES, "protocol", "trials", "shared", *Settings.params)
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: Path
+    grids: list[Grid]
+    heading: Heading
+
+    @classmethod
+    def read(
+        cls, given: str | Path, flags: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+    ) -> Self:
+        """`flags` replace the file's values, except that their methods join the file's."""
+        path = find_board(given)
+        path = path / "suite.toml" if path.is_dir() else path
+        document = read_toml(path)
+        check_format(path, document.get("format", FORMAT))
+        with blame(f"suite {path}"):
+            document = _spelt(document, (*BOARD_KEYS, *GRID_KEYS))
+            tables = [_spelt(table, GRID_KEYS) for table in grids_of(path, document)]
+            if not tables:
+                raise InputError('it holds no grid. Write at least methods = ["fedavg"].')
+            grids = [
+                Grid.parse(**{**(defaults or {}), **values})
+                for table in tables
+                for values in _expanded(table, flags, path.parent)
+            ]
+            return cls(path, grids, _canonical(Heading.of(path, document), path.parent))
+
+
+def _spelt(table: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    for key in table:
+        if key in BOARD_KEYS and key not in keys:
+            raise InputError(f"{key!r} belongs to the whole suite. Move it above the first table.")
+    if len(set(map(plain, table))) < len(table):
+        raise InputError("a key is given twice, in two spellings. Keep one.")
+    return {match_name("key", key, keys): value for key, value in table.items()}
+
+
+def _expanded(
+    table: dict[str, Any], flags: Mapping[str, Any], folder: Path
+) -> Iterator[dict[str, Any]]:
+    table = {key: value for key, value in table.items() if key == "methods" or key not in flags}
+    fixed = {key: table.pop(key) for key in AXES if key in table}
+    for key in fixed.keys() & PLUGIN_LISTS:
+        fixed[key] = entries(PLUGIN_LISTS[key], fixed[key], folder)
+    added = entries(Method, flags["methods"]) if "methods" in flags else []
+    fixed |= {**flags, "methods": [*fixed.get("methods", []), *added]}
+    lists = {key: value if isinstance(value, list) else [value] for key, value in table.items()}
+    for key, values in lists.items():
+        if not values:
+            raise InputError(f"{key} is an empty list. Give a value, or delete the line.")
+        if key in PLUGIN_SETTINGS:
+            lists[key] = [replace(parse_item(str(value)), folder=folder) for value in values]
+    for combination in product(*lists.values()):
+        yield fixed | dict(zip(lists, combination, strict=True))
+
+
+def _canonical(heading: Heading, folder: Path) -> Heading:
+    """With methods named as their rows are."""
+
+    def item(text: str) -> str:
+        try:
+            return choices(Method, entries(Method, text, folder), ())[0].item
+        except InputError:
+            if ".py:" in text:  # a row's own spelling, which leaves the file's folder out
+                return text
+            raise
+
+    labels = {item(text): label for text, label in heading.labels.items()}
+    tolerances = {item(text): points for text, points in heading.tolerances.items()}
+    order = list(map(item, heading.order))
+    return replace(heading, labels=labels, order=order, tolerances=tolerances)

@@ -1,0 +1,1 @@
+"""Items, parameters, the registry and fingerprints. Nothing here imports torch."""

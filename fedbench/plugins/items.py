@@ -1,0 +1,121 @@
+"""The grammar of lists on the command line: `name[:value][:key=value]...`, and seeds."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..errors import InputError, plain
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+MOST_SEEDS = 10_000
+
+
+@dataclass(frozen=True)
+class Item:
+    """A name with values, all still text. `file` is set for `./mine.py:MyMethod`."""
+
+    name: str
+    value: str | None = None
+    options: Mapping[str, str] = field(default_factory=dict)
+    file: str | None = None
+    folder: Path = Path()
+    """Where its relative paths start."""
+
+    def path(self, text: str) -> Path:
+        return self.folder / Path(text).expanduser()
+
+    def __str__(self) -> str:
+        options = (f"{key}={value}" for key, value in self.options.items())
+        return ":".join(filter(None, (self.file, self.name, self.value, *options)))
+
+    def with_last_value(self, value: str) -> "Item":
+        if self.options:
+            return replace(self, options={**self.options, list(self.options)[-1]: value})
+        if self.value is None:
+            raise InputError(
+                f"the number {value} follows {str(self)!r}, which has no value to replace. "
+                f"Write {self}:{value} or {self}:KEY={value}."
+            )
+        return replace(self, value=value)
+
+
+def parse_item(text: str) -> Item:
+    text = text.strip()
+    if text.endswith(".py"):
+        raise InputError(f"{text!r} names no class. Write {text}:ClassName.")
+    stem, is_file, rest = text.rpartition(".py:")
+    name, *parts = (part.strip() for part in rest.split(":"))
+    if not name or "=" in name or "" in parts:
+        raise InputError(f"cannot read {text!r}. Write name[:value][:key=value].")
+    bare: list[str] = []
+    options: dict[str, str] = {}
+    for part in parts:
+        key, is_option, value = (piece.strip() for piece in part.partition("="))
+        if not is_option and not options:
+            bare.append(part)
+        elif not (key and value):
+            raise InputError(f"cannot read {part!r} in {text!r}. Write key=value.")
+        elif plain(key) in map(plain, options):
+            raise InputError(f"{text!r} sets {key} twice. Keep one.")
+        else:
+            options[key] = value
+    # Joined again because a Windows path has a colon of its own.
+    return Item(name, ":".join(bare) or None, options, f"{stem}.py" if is_file else None)
+
+
+def split_list(text: str) -> list[str]:
+    """The entries of a comma-separated list."""
+    if found := re.search(r"(?<![\w.])(\d+),(0\d+)\b", text):
+        raise decimal_comma(found)
+    return [entry.strip() for entry in text.split(",") if entry.strip()]
+
+
+def decimal_comma(found: re.Match[str]) -> InputError:
+    return InputError(
+        f"cannot read {found[1]},{found[2]} in {found.string!r}: a comma separates items. "
+        f"Write decimals with a point, as in {found[1]}.{found[2]}."
+    )
+
+
+def parse_items(text: str) -> list[Item]:
+    """A list of items. A bare number repeats the item before it with its last value changed."""
+    items: list[Item] = []
+    for entry in split_list(text):
+        if not NUMBER.fullmatch(entry):
+            items.append(parse_item(entry))
+        elif items:
+            items.append(items[-1].with_last_value(entry))
+        else:
+            raise InputError(f"{text!r} starts with a number. Put a name first: NAME:{entry}.")
+    return items
+
+
+def parse_seeds(given: int | str | Iterable[int]) -> tuple[int, ...]:
+    """`5` means seeds 0 to 4. `3-7`, `2,9` and a Python list name their seeds."""
+    text = str(given)
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        text = "".join(f"{seed}," for seed in given)
+    remedy = "Give a count (5), a range (3-7) or a list (2,9)."
+    spans = []
+    for entry in filter(None, map(str.strip, text.split(","))):
+        found = re.fullmatch(r"([0-9]{1,18})(?:\s*-\s*([0-9]{1,18}))?", entry)
+        if not found:
+            raise InputError(f"cannot read the seeds {entry!r}. {remedy}")
+        first, last = int(found[1]), int(found[2] or found[1])
+        if last < first:
+            raise InputError(f"the seed range {entry} runs backwards. Write {last}-{first}.")
+        is_count = "," not in text and not found[2]
+        spans.append(range(first) if is_count else range(first, last + 1))
+    if not any(spans):
+        raise InputError(f"no seeds to run. {remedy}")
+    if sum(map(len, spans)) > MOST_SEEDS:
+        raise InputError(f"that is more than {MOST_SEEDS:,} seeds. For the one seed N, write N-N.")
+    return tuple(sorted({seed for span in spans for seed in span}))
+
+
+def show_seeds(seeds: tuple[int, ...]) -> str:
+    """The text that `parse_seeds` reads as these sorted seeds."""
+    if seeds[-1] - seeds[0] + 1 > len(seeds):
+        return ",".join(map(str, seeds))
+    return str(len(seeds)) if seeds[0] == 0 else f"{seeds[0]}-{seeds[-1]}"

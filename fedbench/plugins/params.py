@@ -1,0 +1,196 @@
+"""Typed, range-checked parameters, as the fields of a frozen dataclass."""
+
+import dataclasses
+import inspect
+import math
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    Self,
+    Union,
+    dataclass_transform,
+    get_args,
+    get_origin,
+)
+
+from ..errors import InputError, match_name
+
+Value = bool | int | float | str | Path | None
+NONE = "none"
+BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Param:
+    """What is known of one parameter."""
+
+    required: bool = False
+    default: Value = None
+    doc: str = ""
+    search: tuple[Value, ...] = ()
+    minimum: float | None = None
+    maximum: float | None = None
+    above: float | None = None
+    below: float | None = None
+    type: Any = str
+    choices: tuple[str, ...] = ()
+    optional: bool = False
+
+    def parse(self, name: str, given: object) -> Value:
+        """`given`, which may be text, as a checked value of this parameter's type."""
+        text = str(given).strip()
+        if self.optional and (given is None or (text.lower() == NONE and self.type is not str)):
+            return None
+        if self.choices:
+            return match_name(name, text, self.choices)
+        if self.type is bool:
+            if text.lower() not in BOOLEANS:
+                raise InputError(f"{name} must be true or false, not {text!r}.")
+            return BOOLEANS[text.lower()]
+        if self.type in (int, float):
+            return self._number(name, text)
+        if self.type is Path:
+            path = Path(text).expanduser()
+            if not path.is_file():
+                raise InputError(f"there is no file {text!r}. Check the path.")
+            return path
+        return text
+
+    @property
+    def allowed(self) -> str:
+        """The allowed values, in words."""
+        if self.choices:
+            return " | ".join(self.choices)
+        limits = {
+            "at least": self.minimum,
+            "above": self.above,
+            "at most": self.maximum,
+            "below": self.below,
+        }
+        words = (f"{word} {show(limit)}" for word, limit in limits.items() if limit is not None)
+        return " and ".join(words)
+
+    def _number(self, name: str, text: str) -> float:
+        try:
+            number = float(text)
+        except ValueError:
+            hint = " Write decimals with a point." if "," in text else ""
+            raise InputError(f"{name} must be a number, not {text!r}.{hint}") from None
+        if not math.isfinite(number):
+            raise InputError(f"{name} must be a finite number, not {text!r}.")
+        if self.type is int and not number.is_integer():
+            raise InputError(f"{name} must be a whole number, not {text!r}.")
+        if (
+            (self.minimum is not None and number < self.minimum)
+            or (self.maximum is not None and number > self.maximum)
+            or (self.above is not None and number <= self.above)
+            or (self.below is not None and number >= self.below)
+        ):
+            percent = 1 in (self.maximum, self.below) and 2 <= number < 100
+            hint = f" For {number:g}%, write {number / 100:g}." if percent else ""
+            raise InputError(f"{name} must be {self.allowed}, not {text}.{hint}")
+        return int(number) if self.type is int else number + 0.0  # -0.0 becomes 0.0
+
+
+def param(
+    default: Any = dataclasses.MISSING,
+    *,
+    doc: str = "",
+    search: tuple[Value, ...] = (),
+    minimum: float | None = None,
+    maximum: float | None = None,
+    above: float | None = None,
+    below: float | None = None,
+) -> Any:
+    """Declares a parameter. Without a default it is required.
+
+    `search` lists the values worth trying. `minimum` and `maximum` include their limit;
+    `above` and `below` exclude it. A `Literal` annotation gives a choice of words.
+    """
+    declared = Param(
+        doc=doc, search=search, minimum=minimum, maximum=maximum, above=above, below=below
+    )
+    return dataclasses.field(default=default, metadata={"param": declared})
+
+
+def show(value: Value) -> str:
+    """A value in its one canonical spelling."""
+    if isinstance(value, bool | None):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return str(value)
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Params:
+    """A subclass is a frozen dataclass whose fields are checked when it is made."""
+
+    params: ClassVar[Mapping[str, Param]] = {}
+
+    def __init_subclass__(cls) -> None:
+        annotations = inspect.get_annotations(cls)
+        for name in sorted(cls.params.keys() & vars(cls).keys() - annotations.keys()):
+            # A dataclass would ignore the new default without a word.
+            raise TypeError(f"{cls.__name__}.{name} needs a type, as in `{name}: float = ...`")
+        made: Any = dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+        params = {
+            field.name: _typed(cls, field)
+            for field in dataclasses.fields(made)
+            if field.name in annotations
+        }
+        for base in cls.__bases__:
+            for name in params.keys() - getattr(base, "params", {}).keys():
+                if hasattr(base, name):
+                    raise TypeError(
+                        f"{cls.__name__}.{name} has a type, which makes it a parameter, but "
+                        f"{base.__name__} uses that name. Rename it, or leave the type out"
+                    )
+            params |= {k: v for k, v in getattr(base, "params", {}).items() if k not in params}
+        cls.params = params
+
+    def __post_init__(self) -> None:
+        for name, declared in self.params.items():
+            object.__setattr__(self, name, declared.parse(name, getattr(self, name)))
+        self.check()
+
+    def check(self) -> None:
+        """Raises `InputError` if the values, each allowed alone, do not go together."""
+
+    def values(self) -> dict[str, Value]:
+        """Every parameter's value, defaults included."""
+        return {name: getattr(self, name) for name in self.params}
+
+    def changed(self, **given: object) -> Self:
+        """A copy with other values."""
+        return type(self)(**(self.values() | given))
+
+
+def _typed(owner: type, field: dataclasses.Field[Any]) -> Param:
+    hint: Any = field.type
+    if isinstance(hint, str):  # under `from __future__ import annotations`
+        hint = eval(hint, vars(sys.modules[owner.__module__]))
+    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    kind, *others = (option for option in options if option is not NoneType)
+    choices = get_args(kind) if get_origin(kind) is Literal else ()
+    is_words = bool(choices) and all(isinstance(choice, str) for choice in choices)
+    if others or not (is_words or kind in (bool, int, float, str, Path)):
+        raise TypeError(
+            f"{owner.__name__}.{field.name} is a parameter, so it must be a bool, int, float, "
+            "str, Path or Literal of words. Mark anything else as a ClassVar"
+        )
+    required = field.default is dataclasses.MISSING
+    declared: Param = field.metadata.get("param", Param())
+    return dataclasses.replace(
+        declared,
+        required=required,
+        default=None if field.default is dataclasses.MISSING else field.default,
+        type=str if choices else kind,
+        choices=choices,
+        optional=NoneType in options,
+    )

@@ -1,0 +1,146 @@
+"""Groups rows into the columns and cells of a leaderboard."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from ..results.record import Row
+from ..wording import natural
+from .statistics import Difference, paired, ranks, significant
+from .view import ORACLE, View
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One method's runs in one setting."""
+
+    rows: Sequence[Row]
+    view: View
+
+    @property
+    def method(self) -> str:
+        return self.rows[0].method
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(mark for row in self.rows for mark in row.marks))
+
+    @property
+    def models(self) -> set[str]:
+        """What its runs scored: `global`, `personal`, or both."""
+        return {row.scored_model for row in self.rows if row.scored_model}
+
+    @cached_property
+    def scores(self) -> dict[int, float]:
+        """By seed. Missing values are left out, never taken as 0."""
+        values = ((row.seed, self.view.score(row)) for row in self.rows)
+        return {seed: value for seed, value in values if value is not None}
+
+    @property
+    def mean(self) -> float | None:
+        return fmean(self.scores.values()) if self.scores else None
+
+    def mean_of(self, value: Callable[[Row], float | None]) -> float | None:
+        known = [each for each in map(value, self.rows) if each is not None]
+        return fmean(known) if known else None
+
+    @property
+    def megabytes(self) -> float | None:
+        return self.mean_of(
+            lambda r: None if r.bytes_up is None else (r.bytes_up + (r.bytes_down or 0)) / 1e6
+        )
+
+
+@dataclass(frozen=True)
+class Column:
+    """All methods in one setting."""
+
+    cells: Sequence[Cell]
+    view: View
+
+    @property
+    def example(self) -> Row:
+        """A row from which to read what all of them share."""
+        return self.cells[0].rows[0]
+
+    @cached_property
+    def seeds(self) -> set[int]:
+        return {row.seed for cell in self.cells for row in cell.rows}
+
+    @cached_property
+    def facts(self) -> dict[str, object]:
+        """Every value in which one setting may differ from another."""
+        row = self.example
+        facts = {"dataset": row.dataset, "noise": row.noise, "clients": row.clients}
+        facts |= {"protocol": row.protocol, **row.all_settings, "data": row.data_hash}
+        files = {f"noise {name}": value for name, value in row.parameters["noise"].items()}
+        return facts | files | {"metric": self.view.metric or row.metric}
+
+    @property
+    def hidden_classes(self) -> bool:
+        return any(row.hidden_classes for cell in self.cells for row in cell.rows)
+
+    @cached_property
+    def differences(self) -> dict[str, Difference]:
+        scores = {cell.method: cell.scores for cell in self.cells}
+        baseline = scores.pop(self.view.baseline, {})
+        found = {method: paired(each, baseline) for method, each in scores.items()}
+        return {method: difference for method, difference in found.items() if difference}
+
+    @cached_property
+    def significant(self) -> set[str]:
+        return significant(self.differences)
+
+    @cached_property
+    def ranks(self) -> dict[str, float]:
+        if self.hidden_classes:
+            return {}
+        means = {cell.method: cell.mean for cell in self.cells if ORACLE not in cell.marks}
+        return ranks({method: mean for method, mean in means.items() if mean is not None})
+
+    def cell(self, method: str) -> Cell | None:
+        return next((cell for cell in self.cells if cell.method == method), None)
+
+
+def columns(rows: Iterable[Row], view: View) -> list[Column]:
+    grouped: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        grouped[row.setting][row.method].append(row)
+    cells = ([Cell(runs, view) for runs in each.values()] for each in grouped.values())
+    board = [Column(sorted(each, key=_best_first), view) for each in cells]
+    return sorted(board, key=lambda column: list(map(in_order, column.facts.values())))
+
+
+def in_order(value: object) -> tuple[bool, tuple[str, str]]:
+    return value != "none", natural(f"{value:.12f}" if isinstance(value, float) else str(value))
+
+
+def contested(board: Sequence[Column]) -> list[Column]:
+    """The settings that count towards a mean rank. To come first alone says nothing."""
+    return [column for column in board if len(column.ranks) > 1]
+
+
+def mean_ranks(board: Sequence[Column]) -> dict[str, list[float]]:
+    """Each method's ranks, best first. One in fewer settings comes after the complete ones."""
+    places = defaultdict(list)
+    for column in contested(board):
+        for method, rank in column.ranks.items():
+            places[method].append(rank)
+    return dict(sorted(places.items(), key=lambda e: (-len(e[1]), fmean(e[1]), e[0])))
+
+
+def models_in(board: Sequence[Column]) -> set[str]:
+    return {model for column in board for cell in column.cells for model in cell.models}
+
+
+def marked_personal(board: Sequence[Column]) -> set[str]:
+    """The methods whose own models are scored, where others' global one is."""
+    cells = [cell for column in board for cell in column.cells if "personal" in cell.models]
+    return {cell.method for cell in cells} if "global" in models_in(board) else set()
+
+
+def _best_first(cell: Cell) -> tuple[int, bool, bool, float, str]:
+    position = cell.view.position(cell.method)
+    return position, ORACLE in cell.marks, cell.mean is None, -(cell.mean or 0), cell.method

@@ -1,0 +1,111 @@
+"""A paper's table: a line for each method, and settings under grouped headers."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from ...errors import match_name
+from ...plugins.params import show
+from ...results.record import Row
+from ...wording import counted
+from .. import phrases
+from ..columns import Column, columns, contested, in_order, marked_personal, mean_ranks
+from ..document import Document, Table, Text
+from ..view import METRICS, View
+
+
+def layout(rows: Sequence[Row], view: View, keys: Sequence[str] | None) -> Document:
+    """Settings that differ in anything but `keys` get separate tables. By default, none do."""
+    board = columns(rows, view)
+    if keys is None:
+        varying = [k for k in phrases.GRID if len({column.facts[k] for column in board}) > 1]
+        keys = varying or ["dataset"]
+    else:
+        known = dict.fromkeys(key for column in board for key in column.facts)
+        plural = {"datasets": "dataset"}
+        keys = list(dict.fromkeys(match_name("setting", plural.get(k, k), known) for k in keys))
+        if "metric" in keys and view.metric is None:
+            views = (replace(view, metric=metric) for metric in ("accuracy", "macro_f1"))
+            board = [column for each in views for column in columns(rows, each)]
+    rest = [key for key in phrases.GRID if key not in keys]
+    groups = defaultdict(list)
+    for column in board:
+        # A graph with clients of its own has no other count, which is then no reason to split.
+        named = [k for k in rest if k != "clients" or column.facts.get("partition") != "given"]
+        named += phrases.telling(column, board, [*keys, *rest])
+        groups[", ".join(phrases.fact(key, column.facts[key]) for key in named)].append(column)
+    tables = [_table(title, each, keys, view) for title, each in groups.items()]
+    return Document(
+        title=view.title or "Leaderboard", tables=tables, paragraphs=[phrases.legend(board, view)]
+    )
+
+
+def _table(title: str, board: list[Column], keys: Sequence[str], view: View) -> Table:
+    board.sort(key=lambda column: [in_order(column.facts.get(key)) for key in keys])
+    cells, places = {c.method: c for column in board for c in column.cells}, mean_ranks(board)
+    methods = sorted([*places, *sorted(cells.keys() - places)], key=view.position)
+    headers = [("Method",), *(tuple(_header(column, key) for key in keys) for column in board)]
+    personal = marked_personal(board)
+    lines = [
+        [phrases.name(cells[m], *["personal"] * (m in personal)), *(_entry(c, m) for c in board)]
+        for m in methods
+    ]
+    notes = []
+    if (ranked := len(contested(board))) > 1:
+        headers.append(("Mean rank",))
+        for method, line in zip(methods, lines, strict=True):
+            ranks = places.get(method, [])
+            line.append(phrases.number(fmean(ranks) if len(ranks) == ranked else None, ".2f"))
+    for column, header in zip(board, headers[1:], strict=False):
+        where = ", ".join(header)
+        notes += [f"{where}. {phrases.UNRANKED}"] if column.hidden_classes else []
+        for cell in column.cells:
+            if gaps := phrases.gaps(cell, column):
+                notes.append(f"{view.label(cell.method)} at {where}: {gaps}.")
+    return Table(
+        title=title or "every setting",
+        lead=_lead(board),
+        headers=headers,
+        lines=lines,
+        notes=notes,
+    )
+
+
+def _header(column: Column, key: str) -> str:
+    value = column.facts.get(key)
+    if key == "metric":
+        return METRICS.get(str(value), str(value))
+    if value is None:
+        return f"no {key}"
+    return show(value) if isinstance(value, str) else phrases.fact(key, value)
+
+
+def _entry(column: Column, method: str) -> Text:
+    cell = column.cell(method)
+    text = phrases.score(cell)
+    if cell and cell.scores:
+        suffix = "*" * (method in column.significant) + "†" * bool(phrases.gaps(cell, column))
+        text = replace(text, text=text.text + suffix)
+    leading = sorted(set(column.ranks.values()))[:2] if len(column.ranks) > 1 else []
+    if (rank := column.ranks.get(method)) in leading:
+        return replace(text, emphasis="best" if rank == leading[0] else "second")
+    return text
+
+
+def _lead(board: Sequence[Column]) -> str:
+    datasets = defaultdict(list)
+    for column in board:
+        datasets[column.view.quantity(column.example)].append(column.example.dataset)
+    is_mixed = len(set(map(frozenset, datasets.values()))) > 1
+    quantities = (
+        f"{name} on {', '.join(dict.fromkeys(names))}" if is_mixed else name
+        for name, names in datasets.items()
+    )
+    fewest, most = (bound(len(column.seeds) for column in board) for bound in (min, max))
+    seeds = f"{fewest} to " * (fewest < most) + counted(most, "seed")
+    has_gaps = any(phrases.gaps(cell, column) for column in board for cell in column.cells)
+    return (
+        f"{'; '.join(quantities)}, over {seeds}."
+        + " A dagger marks runs that failed, diverged or are missing." * has_gaps
+    )

@@ -1,0 +1,139 @@
+"""The usual leaderboard: mean ranks, and then a table for each setting."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from statistics import fmean
+
+from ...plugins.params import show
+from ...results.record import Row
+from ...wording import counted
+from .. import phrases
+from ..columns import Cell, Column, columns, contested, marked_personal, mean_ranks, models_in
+from ..document import Document, Table, Text, headed
+from ..view import TUNED, View
+
+OTHER_RULES = {"val": "Val", "clean_val": "Clean", "last": "Last"}
+EXPLAINED = {
+    "Val": "the score at the round that is best on the observed validation labels",
+    "Clean": "the score at the round that is best on clean validation labels",
+    "Last": "the score at the last round",
+    "Clean labels": "the same nodes and round, against their clean labels",
+    "MB": "a run's traffic, up and down",
+    "s": "its seconds on one thread",
+}
+
+
+def leaderboard(rows: Iterable[Row], view: View, superseded: int = 0) -> Document:
+    board = columns(rows, view)
+    tables = _ranks(board, view)
+    for column in board:
+        tables += [_table(column, board), *_chosen(column, board)]
+    shown = {header[-1] for table in tables for header in table.headers}
+    explained = (f" {name}: {text}." for name, text in EXPLAINED.items() if name in shown)
+    brackets = " Brackets hold a difference's 95% interval." * any(c.differences for c in board)
+    paragraphs = [phrases.legend(board, view) + brackets + "".join(explained)]
+    if superseded:
+        paragraphs.insert(0, f"Left out: {superseded} stored runs that newer code has superseded.")
+    return Document(title=view.title or "Leaderboard", tables=tables, paragraphs=paragraphs)
+
+
+def _ranks(board: Sequence[Column], view: View) -> list[Table]:
+    """One table for each protocol, since each asks another question."""
+    protocols, tables = sorted({column.example.protocol for column in board}), []
+    for protocol in protocols:
+        own = contested([column for column in board if column.example.protocol == protocol])
+        cells = {cell.method: cell for column in own for cell in column.cells}
+        places = sorted(mean_ranks(own).items(), key=lambda entry: view.position(entry[0]))
+        lines = [
+            [
+                phrases.name(cells[method]),
+                phrases.number(fmean(ranks), ".2f"),
+                Text(f"{len(ranks)} of {len(own)}"),
+            ]
+            for method, ranks in places
+        ]
+        title = "Mean rank" + f", protocol {protocol}" * (len(protocols) > 1)
+        headers = headed("Method", "Mean rank", "Settings")
+        tables += [Table(title=title, headers=headers, lines=lines)] if len(own) > 1 else []
+    return tables
+
+
+def _table(column: Column, board: Sequence[Column]) -> Table:
+    personal = marked_personal([column])
+    lines = [_line(column, cell, cell.method in personal) for cell in column.cells]
+    notes = [phrases.UNRANKED] if column.hidden_classes else []
+    for cell in column.cells:
+        if gaps := phrases.gaps(cell, column):
+            notes.append(f"{column.view.label(cell.method)}: {gaps}.")
+    return Table(
+        title=phrases.title(column, board),
+        lead=_summary(column),
+        headers=headed(*lines[0]),
+        lines=[list(line.values()) for line in lines],
+        keys=2,
+        notes=notes,
+    )
+
+
+def _line(column: Column, cell: Cell, is_personal: bool) -> dict[str, Text]:
+    view, rank = column.view, column.ranks.get(cell.method)
+    line = {
+        "#": phrases.number(rank, "g"),
+        "Method": phrases.name(cell, *["personal"] * is_personal),
+        "Score": phrases.score(cell),
+    }
+    if column.differences:
+        found = column.differences.get(cell.method)
+        line[f"vs {view.label(view.baseline)}"] = phrases.difference(
+            found, cell.method in column.significant
+        )
+    if not view.validation:
+        for rule, header in OTHER_RULES.items():
+            if rule != view.select:
+                line[header] = phrases.number(cell.mean_of(partial(view.score, select=rule)))
+    elif view.metric in (None, column.example.metric):
+        line["Clean labels"] = phrases.number(cell.mean_of(lambda row: row.val_score_clean))
+    for header, value in (("MB", cell.megabytes), ("s", cell.mean_of(lambda row: row.seconds))):
+        line[header] = phrases.number(value, ".0f" if (value or 0) >= 99.95 else ".1f")
+    return line
+
+
+def _summary(column: Column) -> str:
+    row, view, models = column.example, column.view, models_in([column])
+    text = f"{view.quantity(row)} in % over {counted(len(column.seeds), 'seed')}"
+    if len(models) > 1:
+        text += ", of one global model unless marked personal"
+    elif models:
+        text += ", of one global model" if "global" in models else ", of personal models"
+    shared, own = _guess(column, "majority_score"), _guess(column, "client_majority_score")
+    if shared and not view.validation and view.metric in (None, row.metric):
+        text += f". Always guessing the commonest class scores {shared}"
+        # A personal model collapses to its client's commonest class, which can score far higher.
+        if own and "personal" in models:
+            text += f", and each client's own commonest {own}"
+    settings = ", ".join(f"{name}={show(value)}" for name, value in sorted(row.settings.items()))
+    return f"{text}. Protocol {row.protocol}: {settings}."
+
+
+def _guess(column: Column, field: str) -> str:
+    """A score that depends on the seed alone, whichever methods ran at it."""
+    rows = (row for cell in column.cells for row in cell.rows)
+    by_seed = {row.seed: score for row in rows if (score := getattr(row, field)) is not None}
+    return f"{fmean(by_seed.values()):.1f}" if by_seed else ""
+
+
+def _chosen(column: Column, board: Sequence[Column]) -> list[Table]:
+    """One configuration for each method, where a shared search chose it."""
+    if not column.example.settings.get("shared"):
+        return []
+    lines = [
+        [
+            replace(phrases.name(cell), tags=tuple(mark for mark in cell.marks if mark != TUNED)),
+            Text(", ".join(f"{k}={show(v)}" for k, v in sorted(values.items())) or "its defaults"),
+        ]
+        for cell in column.cells
+        for values in [row.tuned for row in cell.rows if row.tuned is not None][:1]
+    ]
+    title = f"Chosen values: {phrases.title(column, board)}"
+    return [Table(title=title, headers=headed("Method", "Values"), lines=lines)]

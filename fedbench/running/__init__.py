@@ -1,0 +1,1 @@
+"""From `Job`s to stored `Record`s."""

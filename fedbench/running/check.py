@@ -1,0 +1,162 @@
+"""Reruns a board, and compares."""
+
+import logging
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+from ..data.dataset import Dataset
+from ..data.noise import Noise
+from ..data.own import GIVEN
+from ..data.sources import Sources
+from ..errors import InputError
+from ..federation.method import Method
+from ..planning.entries import entries, parse_count
+from ..planning.grid import Grid
+from ..planning.planner import Planner
+from ..planning.runs import Run
+from ..planning.suites import Suite
+from ..plugins.params import Param
+from ..reports.formats.markdown import markdown
+from ..reports.tables.regression import Comparison, Pair
+from ..results.description import Description
+from ..results.load import record_of
+from ..results.locate import find_board
+from ..results.record import Record, Row
+from ..results.results_csv import read_csv
+from ..results.store import Store
+from .devices import parse_device
+from .executors.choose import executor
+from .progress import Progress
+from .publish import credit, publish
+from .reuse import mention_default_protocol
+from .trainer import Trainer
+
+DEFAULT_TOLERANCE = 2.0
+
+logger = logging.getLogger("fedbench")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    holds: bool
+    report: str
+    """The before-and-after table, in Markdown."""
+
+
+def check(
+    board: str | Path,
+    *,
+    sample: int | str | None = None,
+    tolerance: float | str | None = None,
+    update: bool = False,
+    jobs: int | str | None = None,
+    cluster: str | None = None,
+    device: str = "cpu",
+    timeout: float | str | None = None,
+    data_dir: str | Path | None = None,
+    offline: bool = False,
+    progress: bool = True,
+) -> Verdict:
+    """Reruns a results folder or a shipped board. The arguments are `fedbench check`'s flags."""
+    count = None if sample is None else parse_count("sample", sample)
+    points: Any = Param(type=float, minimum=0, optional=True).parse("tolerance", tolerance)
+    if count and update:
+        raise InputError("--update would mix old and new runs in a row. Leave out --sample.")
+    planner = Planner(Sources.from_environment(data_dir, offline), parse_device(device))
+    workers = executor(jobs, timeout, cluster, planner.device)
+    path = find_board(board)
+    folder = path.parent if path.is_file() else path
+    description, table = Description(folder), folder / "results.csv"
+    limits = (points, description.heading.tolerance, DEFAULT_TOLERANCE)
+    rows = read_csv(table) if table.is_file() else []
+    suite = Suite.read(folder, {}) if description.grids else Suite(path, [], description.heading)
+    mention_default_protocol(suite.grids, [Store(folder)])
+    asked = {run.place: run for grid in suite.grids for run in grid.runs()}
+    if not rows and not asked:
+        raise InputError(f"{folder} holds no runs. Name a folder that `fedbench run` wrote.")
+
+    # After a change of data, a folder has two rows in one place. The rerun tells which is current.
+    before: dict[object, list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.status != "failed":
+            before[row.place].append(row)
+    lost = [row.title for row in rows if row.place not in before and row.place not in asked]
+    runs = []
+    for row in _sample([each[-1] for each in before.values()], count):
+        try:
+            runs.append(replace(asked.get(row.place) or _rebuilt(row, folder), chosen=row.tuned))
+        except InputError as error:
+            lost.append(f"{row.title}, which cannot be run: {error}")
+    fresh = [
+        run for place, run in asked.items() if place not in before and update and not run.search
+    ]
+    runs = planner.keyed([*runs, *fresh])
+    for run in runs:
+        planner.scenario(run)
+    with workers as execute, Progress(len(runs), progress) as bar:
+        results = Trainer(planner, execute, bar).train(runs, None, save=False)
+
+    records = [record_of(results[run.key], None) for run in runs]
+    pairs = []
+    for run, record in zip(runs, records, strict=True):
+        if olds := before.get(run.place):
+            old = next((row for row in olds if row.key == run.key), olds[-1])
+            is_edited = run.fingerprint_under(old.setting_fingerprint) != old.fingerprint
+            pairs.append(Pair(old, record.row, is_edited))
+    absent = [run.title for place, run in asked.items() if place not in before and run not in fresh]
+    limit = next(each for each in limits if each is not None)
+    exceptions = suite.heading.tolerances if points is None else {}
+    comparison = Comparison(pairs, [*absent, *lost], limit, exceptions)
+    holds = comparison.holds
+    if update:
+        holds = _accept(folder, runs, records, before) and not absent and not lost
+    return Verdict(holds, markdown(comparison.document(str(board), len(before))))
+
+
+def _sample(rows: Sequence[Row], count: int | None) -> Sequence[Row]:
+    """The same for the same board, and spread over as many methods as it can be."""
+    if count is None:
+        return rows
+    shuffled = sorted(rows, key=lambda row: row.key)
+    random.Random("".join(row.key for row in shuffled)).shuffle(shuffled)
+    by_method = defaultdict(list)
+    for row in shuffled:
+        by_method[row.method].append(row)
+    taken = list(filter(None, chain.from_iterable(zip_longest(*by_method.values()))))[:count]
+    return sorted(taken, key=lambda row: row.order)
+
+
+def _rebuilt(row: Row, folder: Path) -> Run:
+    """From results.csv alone. A user's files are looked for in the board's folder."""
+    grid = Grid.parse(
+        methods=entries(Method, [row.method], folder),
+        datasets=entries(Dataset, [row.dataset], folder),
+        noise=entries(Noise, [row.noise], folder),
+        clients=None if row.settings.get("partition") == GIVEN else row.clients,
+        seeds=[row.seed],
+        protocol=row.protocol,
+        **row.all_settings,
+    )
+    (run,) = grid.runs()
+    if run.place != row.place:
+        raise InputError("its settings no longer mean the same.")
+    return run
+
+
+def _accept(
+    folder: Path, runs: Sequence[Run], records: Sequence[Record], before: dict[object, list[Row]]
+) -> bool:
+    if any(record.row.status == "failed" for record in records):
+        logger.warning("a run failed, so %s is left as it was.", folder)
+        return False
+    store = Store(folder)
+    store.replace([row for run in runs for row in before.get(run.place, ())], records)
+    credit(store, runs)
+    publish(store)
+    logger.info("%s now holds the new figures.", folder)
+    return True

@@ -1,0 +1,143 @@
+"""Runs jobs on a Dask cluster, whose workers need not share this disk."""
+
+import logging
+import pickle
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, suppress
+from itertools import islice
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, Self
+from uuid import uuid4
+
+import distributed
+
+from ...errors import InputError, describe
+from ...planning.job import Job
+from ...plugins.fingerprint import engine_digest
+from ...results.record import Record
+from . import dask_task
+from .parcels import Fault, files_of, graph_of, parcel_of
+
+CONNECT_SECONDS, POLL_SECONDS = 5, 1
+REMEDY = "Install the same fedbench and plug-ins there, and restart it."
+
+logger = logging.getLogger("fedbench")
+
+
+class Cluster:
+    def __init__(self, address: str, timeout: float | None) -> None:
+        self._address, self._timeout, self._command = address, timeout, uuid4().hex
+        self._graphs: dict[int, Any] = {}
+        self._files: dict[Path, bytes] = {}
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            # Dask reports in tracebacks what is put in one line here.
+            chatter = logging.getLogger("distributed")
+            stack.callback(chatter.setLevel, chatter.level)
+            chatter.setLevel(logging.CRITICAL + 1)
+            stack.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", "Sending large graph")
+            try:
+                self._client = distributed.Client(
+                    self._address or "?", timeout=CONNECT_SECONDS, set_as_default=False
+                )
+            except Exception as error:
+                raise InputError(
+                    f"no Dask scheduler answers at {self._address!r} ({describe(error)}). Start "
+                    "one with `dask scheduler`, and give its address, such as tcp://HOST:8786."
+                ) from None
+            stack.callback(self._leave)
+            self._check_workers()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stack.close()
+
+    def __call__(self, jobs: Sequence[Job]) -> Iterator[Record]:
+        waiting, left, is_alone = iter(jobs), len(jobs), False
+        sent: dict[Any, Job] = {}
+        ended: SimpleQueue[Any] = SimpleQueue()
+        for job in jobs:  # read now, so that an edit in mid-grid reaches no worker
+            for path in files_of(job):
+                if path not in self._files:
+                    self._files[path] = path.read_bytes()
+        while left:
+            threads = self._threads()
+            if not threads and not is_alone:
+                logger.warning("no worker is up. Waiting for `dask worker %s`.", self._address)
+            is_alone = not threads
+            # Enough to keep every thread busy, and few enough that memory stays flat.
+            for job in islice(waiting, max(0, 2 * threads - len(sent))):
+                sent[future := self._submit(job)] = job
+                future.add_done_callback(ended.put)
+            try:
+                future = ended.get(timeout=POLL_SECONDS)
+            except Empty:
+                continue
+            left -= 1
+            yield self._record(future, sent.pop(future))
+
+    def _submit(self, job: Job) -> Any:
+        try:
+            parcel = parcel_of(job, {path: self._files[path] for path in files_of(job)})
+        except Exception as error:
+            raise InputError(
+                f"{job.row.method} cannot be sent to a worker: {describe(error)}"
+            ) from None
+        if parcel.graph_id not in self._graphs:
+            self._graphs[parcel.graph_id] = self._client.submit(
+                dask_task.keep, graph_of(job), pure=False
+            )
+        arguments = engine_digest(), parcel, self._graphs[parcel.graph_id], self._timeout
+        return self._client.submit(dask_task.run, self._command, *arguments, pure=False)
+
+    def _record(self, future: Any, job: Job) -> Record:
+        try:
+            host, pickled = future.result()
+        except distributed.KilledWorker:
+            return job.failure("every Dask worker that took this run died")
+        except (CancelledError, OSError):
+            raise self._lost() from None
+        except Exception as error:
+            raise InputError(
+                f"the cluster cannot run fedbench ({describe(error)}). {REMEDY}"
+            ) from None
+        reply: Record | Fault = pickle.loads(pickled)
+        if isinstance(reply, Fault) and reply.is_unfit:
+            raise InputError(f"the Dask worker on {host} is refused: {reply.message}. {REMEDY}")
+        return job.failure(reply.message) if isinstance(reply, Fault) else reply
+
+    def _check_workers(self) -> None:
+        for address, digest in self._client.run(engine_digest, on_error="return").items():
+            if digest != engine_digest():
+                cause = (
+                    describe(digest)
+                    if isinstance(digest, Exception)
+                    else "its fedbench is other code"
+                )
+                raise InputError(f"the Dask worker {address} is refused: {cause}. {REMEDY}")
+
+    def _threads(self) -> int:
+        try:
+            return sum(self._client.nthreads().values())
+        except Exception:
+            raise self._lost() from None
+
+    def _lost(self) -> InputError:
+        return InputError(
+            f"the Dask scheduler at {self._address} is gone. Finished runs are kept; restart it, "
+            "and run the command again."
+        )
+
+    def _leave(self) -> None:
+        with suppress(Exception):
+            if self._client.status == "running":
+                self._client.cancel(list(self._graphs.values()))  # and with them every waiting run
+                self._client.run(dask_task.dismiss, self._command, on_error="ignore")
+        with suppress(Exception):
+            self._client.close(timeout=CONNECT_SECONDS)

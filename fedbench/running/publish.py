@@ -1,0 +1,73 @@
+"""The files that make a results folder a board."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ..planning.grid import Grid
+from ..planning.runs import Run
+from ..reports.commands import rebuilding
+from ..reports.formats.markdown import markdown
+from ..reports.tables.leaderboard import leaderboard
+from ..reports.view import View
+from ..results.description import Description, Heading
+from ..results.record import Record
+from ..results.store import Store
+
+logger = logging.getLogger("fedbench")
+
+
+def describe(store: Store, grids: Sequence[Grid], heading: Heading) -> None:
+    tables = [grid.described_from(store.folder) for grid in grids]
+    with store.locked():
+        if text := Description(store.folder).suite_with(tables, heading):
+            store.write("suite.toml", text)
+
+
+def credit(store: Store, runs: Iterable[Run]) -> None:
+    methods = {
+        method.title: {
+            "summary": method.plugin.summary(),
+            "citation": method.plugin.citation,
+            "departures": list(method.plugin.departures),
+        }
+        for method in {run.method.title: run.method for run in runs}.values()
+    }
+    with store.locked():
+        store.write("methods.toml", Description(store.folder).methods_with(methods))
+
+
+def publish(store: Store, validation: bool = False) -> None:
+    """The tables of all that the folder holds now, whichever command wrote it."""
+    with store.locked():
+        store.refresh()
+        current, superseded = store.rows()
+        for row in superseded:
+            if not store.has_record(row):  # results.csv was its only home
+                store.save(Record(row=row), written=0)
+        description = Description(store.folder)
+        view = View.of(description.heading, validation=validation)
+        document = leaderboard(current, view, superseded=len(superseded))
+        # Paths in suite.toml start from the folder, so its command is for running there.
+        document = document.with_command(
+            "To rebuild it, in this folder:", rebuilding(description.grids, Path())
+        )
+        store.write_table(current)
+        store.write("leaderboard.md", markdown(document))
+    hashes = defaultdict(set)
+    for row in current:
+        preparation = row.settings.get("features"), row.settings.get("component")
+        hashes[row.dataset, preparation].add(row.data_hash)
+    for dataset in sorted({name for (name, _), found in hashes.items() if len(found) > 1}):
+        logger.warning(
+            "%s has changed between runs, so the folder's tables show each version under its hash. "
+            "For tables of the present one alone, use another --out.",
+            dataset,
+        )
+    if superseded:
+        logger.warning(
+            "%d stored runs of %s came from other code. They are kept, but left out of the tables.",
+            len(superseded),
+            ", ".join(sorted({row.method for row in superseded})),
+        )

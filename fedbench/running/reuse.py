@@ -1,0 +1,73 @@
+"""Which runs of a request need no training."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ..planning.grid import Grid
+from ..planning.protocols import DEFAULT
+from ..planning.runs import Run
+from ..results.record import Row
+from ..results.store import Store
+from ..wording import counted
+from .trainer import stored
+
+logger = logging.getLogger("fedbench")
+
+
+class Reuse:
+    """Looks in the output folder, and then in the board whose suite is being run."""
+
+    def __init__(
+        self, runs: Sequence[Run], store: Store | None, suite: Path | None, save: bool
+    ) -> None:
+        self._store, self._board = store, None
+        self.own, self.borrowed = stored(store, runs, save), dict[str, Row]()
+        if suite and suite.name == "suite.toml" and not save and not is_in(suite, store):
+            self._board = Store(suite.parent)
+            self.borrowed = stored(self._board, [run for run in runs if run.key not in self.own])
+        self.rows, self.folders = self.own | self.borrowed, [store, self._board]
+        for source, rows in ((store, self.own), (self._board, self.borrowed)):
+            if source and rows:
+                logger.info("%d of %d runs are already in %s.", len(rows), len(runs), source.folder)
+        if older := [
+            r for r in runs if r.key in self.rows and self.rows[r.key].fingerprint != r.fingerprint
+        ]:
+            logger.warning(
+                "%d published rows of %s came from other code, and stand as they are. "
+                "`fedbench check` tests them, and --force trains them again.",
+                len(older),
+                ", ".join(sorted({run.method.item for run in older})),
+            )
+
+    def settle(self) -> None:
+        """Makes the reused rows current ones of the output folder."""
+        if (store := self._store) is None:
+            return
+        # After an edit is undone, the earlier version's runs are the current ones again.
+        superseded = {(row.key, row.fingerprint) for row in store.rows()[1]}
+        for row in self.own.values():
+            if (row.key, row.fingerprint) in superseded:
+                store.save(store.record(row))
+        for row in self.borrowed.values():
+            if self._board and self._board.has_record(row):
+                store.save(self._board.record(row))
+            else:
+                store.adopt(row)
+
+
+def mention_default_protocol(grids: Sequence[Grid], folders: Iterable[Store | None]) -> None:
+    """Such a command made the folder's `robust` runs when that was the default."""
+    for store in () if all(grid.names_protocol for grid in grids) else filter(None, folders):
+        if count := sum(row.protocol == "robust" for row in store.rows()[0]):
+            logger.warning(
+                "%s holds %s under the protocol robust, which is no longer the default. These runs "
+                "name no protocol, and so take %s. For the stored set-up, add --protocol robust, "
+                'or protocol = "robust" to a suite.',
+                *(store.folder, counted(count, "run"), DEFAULT),
+            )
+
+
+def is_in(suite: Path | None, store: Store | None) -> bool:
+    """Whether the suite is the folder's own suite.toml."""
+    return bool(suite and store and suite.resolve() == (store.folder / "suite.toml").resolve())

@@ -1,1 +1,0 @@
-"""The item grammar, parameters and the plug-in registry. Nothing here imports torch."""

@@ -1,0 +1,184 @@
+"""What every method must do. Each check takes a method, and raises if it does not hold."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..data.splits import Role
+from ..evaluation.holdings import held_nodes
+from ..evaluation.scoring import Scorer
+from ..federation.client import Holding
+from ..federation.method import Method, Oracle
+from ..planning.job import Job
+from ..plugins.choice import choose
+from ..plugins.faults import explain
+from .federations import Trial, client_data, on_clients, on_synthetic, small_job, trial_of
+
+# Long enough for a method's later stages to begin, and noisy enough for its defences to act.
+SHORT: dict[str, Any] = {"rounds": 11, "local_steps": 2, "noise": "uniform:0.6:clients=0.4"}
+GOOD_ACCURACY = 60
+"""In percent, on three equal classes."""
+
+
+class CheckFailed(AssertionError):
+    pass
+
+
+def learns(method: Method) -> None:
+    """On an easy graph with clean labels it does far better than guessing."""
+    accuracy = _reaches(small_job(method, rounds=40), GOOD_ACCURACY)
+    _require(
+        accuracy >= GOOD_ACCURACY, f"its accuracy stays at {accuracy:.0f}%; guessing gives 33%"
+    )
+
+
+def repeats_exactly(method: Method) -> None:
+    """One seed gives the same messages, weights and predictions twice."""
+    first, second = (_outcome(on_synthetic(method, **SHORT).run()) for _ in range(2))
+    _require(
+        first == second,
+        "two runs at one seed differ. Draw from `self.rng`, and keep state on the client or server",
+    )
+
+
+def ignores_hidden_labels(method: Method) -> None:
+    """Nothing depends on validation, test or true labels, be they the engine's or read anew."""
+    job, told = small_job(method, **SHORT), Oracle.TRUE_NOISE in method.oracles()
+    outcome = _outcome(trial_of(job).run())
+    job = scrambled(job, spare=job.scenario.layout.roles == Role.TRAIN, spare_truth=told)
+    _require(
+        outcome == _outcome(trial_of(job).run()),
+        "its messages, weights or predictions change when hidden labels are scrambled",
+    )
+    if not told:  # the true matrix would undo the shift honestly
+        accuracy = _reaches(small_job(method, 0, **SHORT | {"noise": "pair:1"}), 85)
+        _require(
+            accuracy < 85, f"it scores {accuracy:.0f}% though every label it was given is wrong"
+        )
+
+
+def predicts_without_side_effects(method: Method) -> None:
+    """`predict` gives the same answer twice, and training does not notice that it was called."""
+    watched = on_synthetic(method, **SHORT)
+    for _ in range(SHORT["rounds"]):
+        first, second = watched.run(1).predictions(), watched.predictions()
+        _require(_bytes(first) == _bytes(second), "`predict` gives two answers for one model")
+    _require(
+        _outcome(watched) == _outcome(on_synthetic(method, **SHORT).run()),
+        "training changes when `predict` is called. It must not alter state or use `self.rng`",
+    )
+
+
+def survives_odd_clients(method: Method) -> None:
+    """Clients without edges, training nodes, unlabelled nodes or features give no NaN."""
+    _stays_finite(on_clients(method, _odd_clients(), rounds=11, local_steps=2), 11, "odd clients")
+
+
+def survives_partial_participation(method: Method) -> None:
+    """It runs when most clients miss each round, with one client, and with very few rounds."""
+    cases: dict[str, dict[str, Any]] = {
+        "2 of 6 clients in each round": {"clients": 6, "participation": 0.34},
+        "one client": {"clients": 1, "rounds": 4},
+        "one round": {"rounds": 1},
+        "two rounds, with 1 of 3 clients in each": {"rounds": 2, "participation": 0.3},
+    }
+    for label, options in cases.items():
+        settings = SHORT | options
+        _stays_finite(on_synthetic(method, **settings), settings["rounds"], label)
+
+
+CHECKS: tuple[Callable[[Method], None], ...] = (
+    learns,
+    repeats_exactly,
+    ignores_hidden_labels,
+    predicts_without_side_effects,
+    survives_odd_clients,
+    survives_partial_participation,
+)
+
+
+def verify(method: str | Method | type[Method]) -> dict[str, str | None]:
+    """For each check, what went wrong, or None. Checks that compare runs rely on repeatability."""
+    chosen = choose(Method, method).plugin
+    faults: dict[str, str | None] = {}
+    for check in CHECKS:
+        name = check.__name__.replace("_", " ")
+        try:
+            check(chosen)
+            faults[name] = None
+        except CheckFailed as failure:
+            faults[name] = str(failure)
+        except Exception as error:
+            faults[name] = explain(error)
+    return faults
+
+
+def scrambled(job: Job, spare: Any, spare_truth: bool = True) -> Job:
+    """The same partition and split with random labels, except on the nodes of the mask `spare`."""
+    scenario, graph = job.scenario, job.scenario.graph
+    other = np.random.default_rng(0).integers(graph.classes, size=graph.size)
+    graph = replace(graph, labels=np.where(spare & spare_truth, graph.labels, other))
+    noise = replace(scenario.noise, labels=np.where(spare, scenario.observed, other))
+    return replace(job, scenario=replace(scenario, graph=graph, noise=noise))
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise CheckFailed(otherwise)
+
+
+def _reaches(job: Job, enough: float) -> float:
+    """The best accuracy on clean validation labels, stopping once it is enough."""
+    held = held_nodes(job.scenario, job.method.plugin.oracles())
+    trial, scorer, best = trial_of(job), Scorer(job.scenario, held, "accuracy"), 0.0
+    for _ in range(job.settings.rounds):
+        scorer.add(trial.run(1).predictions())
+        _require(not scorer.diverged, "its predictions stop being finite")
+        best = scorer.score("clean_val", "accuracy", on="clean_val") or 0
+        if best >= enough:
+            break
+    return best
+
+
+def _bytes(tensors: list[torch.Tensor]) -> list[bytes]:
+    return [tensor.numpy(force=True).tobytes() for tensor in tensors]
+
+
+def _outcome(trial: Trial) -> object:
+    weights = [each.flatten() for each in trial.scored_weights()]
+    return trial.transcript, _bytes(weights), _bytes(trial.predictions())
+
+
+def _stays_finite(trial: Trial, rounds: int, where: str) -> None:
+    for number in range(1, rounds + 1):
+        is_finite = all(logits.isfinite().all() for logits in trial.run(1).predictions())
+        _require(is_finite, f"with {where}, predictions are not finite in round {number}")
+
+
+def _odd_clients() -> list[Holding]:
+    x = torch.tensor(np.random.default_rng(0).random((12, 5)), dtype=torch.float32)
+    ring = [(node, (node + 1) % 12) for node in range(12)]
+    labels = {node: node % 3 for node in range(8)}
+    return [
+        client_data(*parts, classes=4)  # nobody has the last class
+        for parts in (
+            (x, ring, labels),
+            (x, [], labels),
+            (x, ring, {}),
+            (x[:1], [], {0: 2}),
+            (x * 0, ring[:3], dict.fromkeys(range(7), 1)),
+            (x[:3], [(0, 1), (1, 2), (0, 2)], {0: 0, 1: 1, 2: 1}),
+        )
+    ]
+
+
+def is_fedavg(item: str) -> bool:
+    """Whether nothing of the method shows in a short, noisy run."""
+    trials = (
+        on_synthetic(method, noise="uniform:0.4").run()
+        for method in (choose(Method, item).plugin, Method())
+    )
+    return all(map(torch.equal, *(trial.predictions() for trial in trials)))

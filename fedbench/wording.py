@@ -1,0 +1,17 @@
+"""Counts, lists and the order of names, as people read them."""
+
+import re
+
+
+def natural(text: str) -> tuple[str, str]:
+    """A sort key under which `n2` comes before `n10`, and `0.25` before `0.5`."""
+    return re.sub(r"(?<![0-9.])[0-9]+", lambda digits: digits[0].zfill(20), text.casefold()), text
+
+
+def listed(names: list[str], most: int = 6) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

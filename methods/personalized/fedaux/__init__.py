@@ -1,0 +1,3 @@
+from .method import FedAux
+
+__all__ = ["FedAux"]

@@ -1,0 +1,136 @@
+from collections.abc import Mapping
+from typing import Literal, cast
+
+import torch
+from torch import Tensor, nn
+
+from fedbench import Graph, Method, Model, ModelFactory, Output, Peer, Weights, dropout, param
+
+from ..._shared.embeddings import unit
+from ..._shared.masks import Masked, MaskedClient, SimilarityServer, similarity_shares
+from .line_kernel import smoothed
+
+VECTOR = "network.vector"
+
+
+class AuxModel(Model):
+    """Classifies each node from its embedding and from those of the nodes that score like it."""
+
+    def __init__(self, backbone: ModelFactory, method: "FedAux") -> None:
+        super().__init__()
+        self.method, self.dropout = method, backbone.dropout
+        self.encoder = backbone(outputs=backbone.hidden, head=False)
+        self.head = nn.Linear(2 * backbone.hidden, backbone.classes)
+        vector = (torch.rand if method.start == "uniform" else torch.randn)(backbone.hidden)
+        self.vector = nn.Parameter(unit(vector) if method.renormalize else vector)
+
+    def forward(self, graph: Graph) -> Output:
+        pre_activation = self.encoder(graph).logits
+        hidden = pre_activation.relu()
+        h = dropout(hidden, self.dropout, self.training)
+        # The head on [h, z]. Smoothing is linear, and cheaper after the head has narrowed the rows.
+        from_h, from_z = (h @ half.T for half in self.head.weight.chunk(2, dim=1))
+        from_z = smoothed(from_z, self.method.scores(h, self.vector), self.method.sigma)
+        return Output(from_h + from_z + self.head.bias, hidden, pre_activation)
+
+
+class AuxClient(MaskedClient):
+    method: "FedAux"
+
+    @property
+    def vector(self) -> Tensor:
+        return cast(AuxModel, self.model.network).vector.data
+
+    def objective(self) -> Tensor:
+        self.renormalize()  # after the mixing, and after each step but the last
+        return super().objective()
+
+    def train(self) -> None:
+        super().train()
+        self.renormalize()
+        if self.clock.is_last_round or self.clock.round % 10 == 0:
+            h = self.infer().hidden
+            spread = self.method.scores(h, self.vector).std(correction=0)
+            self.log(score_spread=spread, principal_angle=principal_angle(h, self.vector))
+
+    def renormalize(self) -> None:
+        if self.method.renormalize:
+            self.vector.copy_(unit(self.vector))
+
+
+def principal_angle(h: Tensor, vector: Tensor) -> Tensor:
+    """Degrees, from 0 to 90, between `vector` and the first principal component of the rows."""
+    # Dead units give many zero eigenvalues, on which the solver often fails in float32.
+    centred, vector = (h - h.mean(dim=0)).double(), vector.double()
+    try:
+        component = torch.linalg.eigh((centred.T @ centred).nan_to_num(0, 0, 0))[1][:, -1]
+    except RuntimeError:  # a diagnostic must not end a run
+        return torch.tensor(torch.nan)
+    return torch.dot(unit(vector), component).abs().clamp(max=1).acos().rad2deg()
+
+
+class AuxServer(SimilarityServer):
+    method: "FedAux"
+
+    def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
+        self.vectors = torch.stack([upload[VECTOR] for upload in uploads.values()])
+        super().aggregate(uploads)
+
+    def mixing(self, peers: list[Peer]) -> Tensor:
+        return similarity_shares(self.vectors, self.method.alpha)
+
+
+class FedAux(Method):
+    """Smooths embeddings along a learnt direction, and mixes clients whose directions agree.
+
+    A projection vector a gives each node a score. A Gaussian kernel on the scores averages the
+    embeddings h into z, and a linear head reads [h, z]. The server gives each client the mean of
+    all models under softmax(alpha * cosine) of their vectors. Private masks work as in FED-PUB.
+
+    s_i = cos(h_i, a), K_ij = exp(-(s_i - s_j)^2 / sigma^2), and z_i = sum_j K_ij h_j / sum_j K_ij.
+    """
+
+    citation = (
+        "Zhuo, Zhan and Yu. Personalized Subgraph Federated Learning with Differentiable Auxiliary "
+        "Projections. NeurIPS 2025."
+    )
+    departures = (
+        "The defaults are those of the authors' code behind their logged result: cosine scores, a "
+        "masked linear head, and a uniform start without renormalising. The paper has "
+        "score=paper:start=gaussian and an MLP head, which is not built in.",
+        "The clients' vectors stay nearly parallel, so at the default alpha the mixing is uniform "
+        "to within 1% on every graph that we ran. Watch `own_share`.",
+        "The width is the table's. The published Cora scores are maxima over widths up to 256.",
+        "All of the backbone's layers form the encoder, so under the robust protocol the model has "
+        "one layer more than FedAvg's.",
+        "The kernel is computed from a Taylor series, or on a grid for a small sigma, instead of "
+        "as a dense matrix. Values agree to about 1e-5.",
+        "Theorem 3.1 of the paper, that training follows Oja's rule to the first principal "
+        "component, does not hold. Its update has the wrong sign, and as printed leads to the last "
+        "component; and the true gradient vanishes as sigma goes to 0, where the theorem has it "
+        "grow. The angle to that component is logged as principal_angle, and never relied on.",
+    )
+    client = AuxClient
+    server = AuxServer
+
+    alpha: float = param(10.0, search=(1, 10, 100), minimum=0, doc="0 mixes all clients equally")
+    sigma: float = param(1.0, search=(0.1, 0.3, 1), minimum=0.001, doc="the kernel's bandwidth")
+    score: Literal["cosine", "paper"] = param(
+        "cosine", doc="the paper's is h . a over the largest length of any h"
+    )
+    start: Literal["uniform", "gaussian"] = param("uniform", doc="how the vector is first drawn")
+    renormalize: bool = param(False, doc="keep the vector at length 1")
+    masks: bool = True
+    prune: float = param(0.001, minimum=0, doc="smaller mask entries count as 0 in evaluation")
+
+    def build(self, backbone: ModelFactory) -> Model:
+        return Masked(AuxModel(backbone, self), self.prune, self.masks)
+
+    def scores(self, h: Tensor, vector: Tensor) -> Tensor:
+        lengths = torch.linalg.vector_norm(h, dim=1)
+        if self.score == "cosine":
+            vector = unit(vector)
+        else:
+            lengths = lengths.max()
+        result: Tensor = h @ vector / lengths.masked_fill(lengths == 0, torch.inf)
+        return result

@@ -1,0 +1,3 @@
+from .method import FedSage
+
+__all__ = ["FedSage"]

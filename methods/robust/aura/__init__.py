@@ -1,0 +1,3 @@
+from .method import Aura
+
+__all__ = ["Aura"]

@@ -1,0 +1,3 @@
+from .method import Hyperion
+
+__all__ = ["Hyperion"]

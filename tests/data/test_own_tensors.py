@@ -1,0 +1,107 @@
+import io
+import warnings
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+
+from fedbench import Dataset, InputError
+from fedbench.data.own import choose_own
+from fedbench.data.sources import Sources
+from fedbench.plugins.choice import choose
+from helpers import real_graph
+
+with warnings.catch_warnings(action="ignore"):
+    from torch_geometric.data import Data
+
+X = np.eye(12, dtype=np.float32)[:, :8] * 3
+LABELS = np.array([*range(11), -1])
+EDGES = np.array([[0, 1], [5, 2], [3, 11]])
+DENSE = {"node_features": X, "node_labels": LABELS, "edges": EDGES}
+
+
+def csr(name, matrix):
+    matrix = sparse.csr_array(matrix)
+    return {
+        f"{name}_{part}": getattr(matrix, part) for part in ("data", "indices", "indptr", "shape")
+    }
+
+
+ADJACENCY = sparse.coo_array((np.ones(3), EDGES.T), (12, 12))
+SPARSE = {"labels": LABELS, **csr("adj", ADJACENCY), **csr("attr", X)}
+
+
+def read(folder, arrays):
+    np.savez_compressed(folder / "g.npz", **{k: v for k, v in arrays.items() if v is not None})
+    return choose_own(folder / "g.npz").plugin.graph
+
+
+def data(**changes):
+    parts = {"x": torch.tensor(X), "y": torch.tensor(LABELS), "edge_index": torch.tensor(EDGES.T)}
+    return Data(**parts | changes)
+
+
+def test_every_layout_gives_one_graph(tmp_path):
+    graph = read(tmp_path, DENSE)
+    assert (graph.features.toarray() == X).all()
+    assert (graph.labels == LABELS).all()
+    assert graph.adjacency.nnz == 6
+    for arrays in (
+        SPARSE | {"class_names": np.array([{}], dtype=object)},
+        DENSE | {"edges": EDGES.T, "node_labels": np.where(LABELS < 0, np.nan, LABELS)[:, None]},
+        DENSE | {"node_labels": np.array([*(f"c{n}" for n in range(11)), ""])},
+    ):
+        assert read(tmp_path, arrays).digest == graph.digest
+    for each in (data(), data(x=torch.tensor(X).to_sparse())):
+        assert choose_own(each).plugin.graph.digest == graph.digest
+
+
+def test_a_real_file_gives_the_built_in_graph():
+    graph = real_graph("chameleon")
+    (path,) = Sources.from_environment().locate(choose(Dataset, "chameleon").plugin.files())
+    assert choose_own(path).plugin.graph.digest == graph.digest
+
+
+def test_masks_and_clients_of_a_data_object():
+    node = torch.arange(12)
+    masks = {"train_mask": node < 2, "val_mask": node == 2, "test_mask": node > 8}
+    given = choose_own(data(client=node // 6, **masks)).plugin.graph.given
+    assert given.roles.tolist() == [1, 1, 2, *[0] * 6, 3, 3, 0]
+    assert given.clients.tolist() == [0] * 6 + [1] * 6
+    with pytest.raises(InputError, match="a node in two masks"):
+        choose_own(data(**masks | {"val_mask": node == 1}))
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        (DENSE | {"node_labels": LABELS.astype(object)}, "holds pickled objects"),
+        (DENSE | {"edges": None}, "lacks labels or edges"),
+        (DENSE | {"edges": EDGES + 1}, r"edges, row 2: \[4, 12\] leads to an unknown node"),
+        (DENSE | {"edges": np.ones((3, 3))}, "rows of two numbers"),
+        (DENSE | {"node_features": X[1:]}, "for each of the 12 labels"),
+        (DENSE | {"node_features": np.where(X, np.inf, 0)}, "row 0, column 0: inf is no finite"),
+        (DENSE | {"node_labels": np.eye(12)}, "one number or text for each"),
+        (SPARSE | {"attr_indices": SPARSE["attr_indices"] + 5}, "is damaged"),
+        (SPARSE | {"attr_shape": np.array([12, 10**12])}, "the limits are"),
+        (SPARSE | {"adj_indptr": None}, "lacks adj_indptr"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, arrays, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, arrays)
+
+
+def test_a_small_file_that_would_unpack_beyond_memory_is_refused(tmp_path):
+    header = io.BytesIO()
+    shape = {"descr": "<f4", "fortran_order": False, "shape": (10**6, 10**5)}
+    np.lib.format.write_array_header_1_0(header, shape)
+    with ZipFile(tmp_path / "g.npz", "w") as file:
+        file.writestr("node_features.npy", header.getvalue())
+    with pytest.raises(InputError, match=r"unpacked, takes 372\.5 GB"):
+        choose_own(tmp_path / "g.npz")
+    (tmp_path / "g.npz").write_bytes(b"not a zip")
+    with pytest.raises(InputError, match="is damaged"):
+        choose_own(tmp_path / "g.npz")

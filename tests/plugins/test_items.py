@@ -1,0 +1,90 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fedbench import InputError
+from fedbench.plugins.items import Item, parse_item, parse_items, parse_seeds, show_seeds
+
+words = st.from_regex(r"[a-z][a-z0-9]{0,6}", fullmatch=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("fedavg", ["fedavg"]),
+        (" aura , aura:sfa=0,", ["aura", "aura:sfa=0"]),
+        ("none,uniform:0.2,0.5,.7", ["none", "uniform:0.2", "uniform:0.5", "uniform:.7"]),
+        ("uniform:0.8:clients=0.3,0.6", ["uniform:0.8:clients=0.3", "uniform:0.8:clients=0.6"]),
+        ("fedprox:mu=0.1,1e-2", ["fedprox:mu=0.1", "fedprox:mu=1e-2"]),
+    ],
+)
+def test_lists(text, expected):
+    assert list(map(str, parse_items(text))) == expected
+
+
+def test_a_file_item_splits_at_the_extension():
+    assert parse_item(r"C:\my dir\a.py:Mine:mu=1") == Item(
+        "Mine", None, {"mu": "1"}, r"C:\my dir\a.py"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0.2", "starts with a number"),
+        ("fedavg,0.2", "no value to replace"),
+        ("aura:", "cannot read"),
+        ("aura:sfa=", "key=value"),
+        ("aura:sfa=1:2", "key=value"),
+        ("aura:sfa=1:SFA=2", "twice"),
+        ("mine.py", "names no class"),
+        ("fedprox:mu=0,01", "0.01"),
+    ],
+)
+def test_bad_items(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_items(text)
+
+
+@given(words, st.none() | words, st.dictionaries(words, words, max_size=3))
+def test_an_item_reads_back(name, value, options):
+    item = Item(name, value, options)
+    assert parse_item(str(item)) == item
+
+
+@given(st.text(alphabet="ab01.,:=- py\n٣²", max_size=14))
+def test_any_text_is_read_or_refused(text):
+    for parse in (parse_items, parse_seeds):
+        try:
+            parsed = parse(text)
+        except InputError:
+            continue
+        assert all(str(entry) for entry in parsed)
+
+
+@pytest.mark.parametrize(
+    ("given", "seeds"),
+    [
+        ("3", (0, 1, 2)),
+        (2, (0, 1)),
+        ("3-5", (3, 4, 5)),
+        ("9,2,9", (2, 9)),
+        ("100-100", (100,)),
+        ("0-1,7", (0, 1, 7)),
+        ([7], (7,)),
+        (range(2, 4), (2, 3)),
+    ],
+)
+def test_seeds(given, seeds):
+    assert parse_seeds(given) == seeds
+
+
+@pytest.mark.parametrize("given", ["0", "", [], "7-3", "-1", "1.5", "x", "999999999"])
+def test_bad_seeds(given):
+    with pytest.raises(InputError, match="seed"):
+        parse_seeds(given)
+
+
+@given(st.sets(st.integers(0, 12), min_size=1))
+def test_seeds_read_back(seeds):
+    assert parse_seeds(show_seeds(tuple(sorted(seeds)))) == tuple(sorted(seeds))

@@ -1,0 +1,66 @@
+from dataclasses import FrozenInstanceError
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fedbench import InputError, Method, Noise, param
+from fedbench.plugins.choice import choose
+from fedbench_methods.standard.fedprox import FedProx
+
+
+@pytest.mark.parametrize(
+    ("base", "text", "item"),
+    [
+        (Method, "Fed-Prox:MU=0.10", "fedprox:mu=0.1"),
+        (Method, "fed_prox:mu=1e-2", "fedprox"),
+        (Method, "fedprox:1", "fedprox:mu=1"),
+        (Method, "aura:tau=.5:sfa=-0:rank=5.0", "aura:rank=5:sfa=0:tau=0.5"),
+        (Method, "aura:embedding=Logits", "aura:embedding=logits"),
+        (Method, "fedavg:weight-decay=0", "fedavg:weight_decay=0"),
+        (Noise, "PAIR:rate=0.30", "pair:0.3"),
+    ],
+)
+def test_canonical_items(base, text, item):
+    assert choose(base, text).item == item
+
+
+@given(st.floats(min_value=0, allow_infinity=False))
+def test_a_canonical_item_gives_the_same_method(mu):
+    assert choose(Method, choose(Method, FedProx(mu=mu)).item).plugin == FedProx(mu=mu)
+
+
+def test_python_callers_get_the_same_checks():
+    with pytest.raises(InputError, match="mu must be at least 0"):
+        FedProx(mu=-1)
+    with pytest.raises(FrozenInstanceError):
+        FedProx().mu = 1
+
+
+def test_subclasses_inherit_and_add_parameters():
+    class Mine(FedProx):
+        fast: "bool" = param(False)
+
+    assert list(Mine.params) == ["fast", "mu", "optimizer", "lr", "weight_decay"]
+    assert Mine(fast="yes", mu="2").values()["fast"] is True
+
+
+def test_a_new_default_without_a_type_is_refused_rather_than_ignored():
+    with pytest.raises(TypeError, match=r"Mine\.mu needs a type"):
+
+        class Mine(FedProx):
+            mu = 1.0
+
+
+def test_a_parameter_without_a_type_is_refused():
+    with pytest.raises(TypeError, match="no type annotation"):
+
+        class Mine(Method):
+            mu = param(1.0)
+
+
+def test_a_parameter_must_fit_on_a_command_line():
+    with pytest.raises(TypeError, match="ClassVar"):
+
+        class Mine(Method):
+            widths: tuple[int, ...] = (1, 2)
