@@ -16,7 +16,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The allocator is set as it is in a run's workers, for the plain loop too.
-bench: export GLIBC_TUNABLES = $(shell $(BIN)/python -c "from fedbench.running.executors.process import TUNABLES; print(TUNABLES)")
+bench: export GLIBC_TUNABLES = $(shell $(BIN)/python -c "from fedbench.running.workers.crew import TUNABLES; print(TUNABLES)")
 bench: $(INSTALLED)
 	$(BIN)/pytest tests/benchmarks --benchmark-only --benchmark-columns=median,iqr,rounds --benchmark-sort=name
 

@@ -20,7 +20,7 @@ extra:
   # Members that only the engine uses.
   private: &private
     - "!^_"
-    - "!^(accepts|check_class|description|digest|download_name|given|is_at|largest_component)$"
+    - "!^(check_class|description|digest|download_name|given|is_at|largest_component)$"
     - "!^(bare_parameter|factor|made|nested|pattern|plugin_kind|scaled|summary|to_bytes)$"
 plugins:
   - search

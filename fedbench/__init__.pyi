@@ -14,6 +14,8 @@ from .federation.method import Method as Method
 from .federation.method import Oracle as Oracle
 from .federation.optimizers import Optimizer as Optimizer
 from .federation.peer import Peer as Peer
+from .federation.peer import call_all as call_all
+from .federation.peer import call_each as call_each
 from .federation.schedules import Schedule as Schedule
 from .federation.server import Server as Server
 from .federation.weights import Weights as Weights

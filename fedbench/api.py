@@ -10,22 +10,21 @@ from typing import Any
 from .data.sources import Sources
 from .planning.entries import Entries
 from .planning.planner import Planner
-from .planning.request import Request
+from .planning.shards import shard_of
 from .reports.commands import command
 from .reports.formats.markdown import markdown
 from .reports.tables.leaderboard import leaderboard
 from .reports.view import View
-from .results.load import Results, row_of
+from .results.load import Results, kept, row_of
 from .results.record import Record, Row
 from .results.store import Store
 from .running import tuning
 from .running.devices import parse_device
-from .running.executors.choose import executor
+from .running.executors import executor
 from .running.executors.debug import unblamed
 from .running.progress import Progress
 from .running.publish import credit, describe, publish
-from .running.reuse import Reuse, is_in, mention_default_protocol
-from .running.trainer import Trainer
+from .running.reuse import Reuse, is_in
 
 DEFAULT_TRIALS = 12
 
@@ -70,7 +69,7 @@ def run(
     The arguments are the flags of `fedbench run`; `settings` are those that override the protocol,
     such as `rounds=50`. A list may be a Python list or comma-separated text. A plug-in may be an
     item, a class or an instance, and a data set also a path or a PyG `Data`. With `out=None`
-    nothing is stored.
+    or `debug`, nothing is stored.
 
     Bad input raises `InputError` before any training. A run that fails is returned as failed.
     """
@@ -82,18 +81,20 @@ def run(
     planner = Planner(Sources.from_environment(data_dir, offline), parse_device(device))
     workers = executor(jobs, timeout, cluster, planner.device, debug)
     with unblamed() if debug else nullcontext():
-        store = None if out is None else Store(Path(out).expanduser())
-        request = Request.parse(planner, suite, shard, flags, defaults)
-        reuse = Reuse([] if force or debug else request.runs, store, request.suite, save)
-        mention_default_protocol(request.grids, reuse.folders)
-        missing = [run for run in request.runs if run.key not in reuse.rows]
+        # Runs that share the caller's process may disturb each other, and so are not stored.
+        store = None if out is None or debug else Store(Path(out).expanduser())
+        asked = planner.suite(suite, flags, defaults)
+        runs = planner.keyed(asked.runs())
+        runs = runs if shard is None else shard_of(runs, shard)
+        reuse = Reuse([] if force or debug else runs, store, asked, save)
+        missing = [run for run in runs if run.key not in reuse.rows]
         searches = [run for run in missing if run.search]
         for each in missing:
             planner.scenario(each)
         for each in searches:
             tuning.check_searchable(planner, each)
     if dry_run:
-        logger.info("%d of %d runs would be trained.", len(missing), len(request.runs))
+        logger.info("%d of %d runs would be trained.", len(missing), len(runs))
         return Results("", planned=[run.title for run in missing])
 
     done: dict[str, Row | Record] = dict(reuse.rows)
@@ -101,23 +102,25 @@ def run(
         execute = stack.enter_context(workers) if missing else None
         if store:
             store.open_for_writing()
-            is_described = is_in(request.suite, store) and request.is_part_of_its_suite()
-            describe(store, [] if is_described else request.grids, request.heading)
-            credit(store, request.runs)
+            is_described = is_in(asked, store) and asked.is_part_of_its_file()
+            describe(store, [] if is_described else asked.grids, asked.heading)
+            credit(store, runs)
             stack.callback(publish, store, validation)  # after Ctrl-C too
             reuse.settle()
         if execute:
             bar = Progress(tuning.planned_count(missing, save), progress and not debug)
-            trainer = Trainer(planner, execute, stack.enter_context(bar))
-            done |= trainer.train([run for run in missing if not run.search], store, save)
-            done |= tuning.tune(trainer, searches, store, save, force or debug) if searches else {}
+            stack.enter_context(bar)
+            plain = [planner.job(run, save) for run in missing if not run.search]
+            done |= kept(bar.tracked(execute(plain)), store)
+            if searches:
+                done |= tuning.tune(planner, execute, bar, searches, store, save, force)
 
     ordered = sorted(done.values(), key=lambda run: row_of(run).order)
     document = leaderboard(
-        list(map(row_of, ordered)), View.of(request.heading, validation=validation)
+        list(map(row_of, ordered)), View.of(asked.heading, validation=validation)
     )
     folder = store.folder if store else None
-    commands = [command(grid.described_from(Path()), folder) for grid in request.grids]
+    commands = [command(grid.described_from(Path()), folder) for grid in asked.grids]
     if suite and is_as_written:
         commands = [command({"suite": str(suite)}, folder)]
     return Results(markdown(document.with_command("To rebuild it:", commands)), ordered, store)

@@ -31,14 +31,15 @@ def _no_network_and_no_user_cache(tmp_path_factory):
 
 
 @pytest.fixture
-def server():
-    """Answers every request on the loopback address with `body`."""
-    state = SimpleNamespace(status=200, body=b"", claimed=None, drip=False, asked=[])
+def server(monkeypatch):
+    """Answers every request on the loopback address with `body`, after any `refusals`."""
+    state = SimpleNamespace(status=200, body=b"", claimed=None, drip=False, asked=[], refusals=[])
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state.asked.append(self.path)
-            self.send_response(state.status)
+            self.send_response(state.refusals.pop() if state.refusals else state.status)
             self.send_header("Content-Length", str(state.claimed or len(state.body)))
             self.end_headers()
             for byte in state.body[:20] if state.drip else ():

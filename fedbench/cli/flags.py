@@ -97,7 +97,7 @@ RUN = (
         "force": switch("--force", "Train stored runs again."),
         "dry_run": switch("--dry-run", "List what would be trained, and change nothing."),
         "save": switch("--save", "Keep weights, predictions and any suspect labels."),
-        "debug": switch("--debug", "One process; print each round; let errors through."),
+        "debug": switch("--debug", "Print each round, let errors through, and store nothing."),
     },
     VALIDATION,
     WORKERS,

@@ -1,56 +1,89 @@
-"""One download under a hard deadline."""
+"""Downloads, with retries and under a hard deadline, and files out of zip archives."""
 
-import io
+import logging
 import time
+import zlib
+from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
 from threading import Thread
-from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import pooch
 
 LARGEST = 2**30
+RETRIES = 2
 SILENCE = 15
 """Seconds without an answer after which a server counts as gone."""
+
+pooch.get_logger().setLevel(logging.WARNING)  # it would name every temporary file
 
 
 class DownloadError(Exception):
     pass
 
 
-class _Sink(io.BytesIO):
-    """Ends a download that is late or endless."""
+@dataclass
+class _Watch:
+    """Takes the place of a progress bar, and ends a download that is late or endless."""
 
-    def __init__(self, deadline: float) -> None:
-        super().__init__()
-        self.deadline = deadline
+    deadline: float
+    size: int = 0
 
-    def write(self, chunk: Any) -> int:
+    def update(self, size: int) -> None:
+        self.size += size
         if time.monotonic() > self.deadline:
             raise TimeoutError
-        if self.tell() > LARGEST:
+        if self.size > LARGEST:
             raise OverflowError("over 1 GB")
-        return super().write(chunk)
+
+    def reset(self) -> None:
+        self.size = 0
+
+    close = reset
 
 
-def download(url: str, deadline: float) -> bytes:
-    """The content at `url`. `deadline` is a value of `time.monotonic()`."""
-    import pooch
-
-    outcome: Future[bytes] = Future()
+def download(url: str, folder: Path, deadline: float) -> Path:
+    """`deadline` is a value of `time.monotonic()`."""
+    source = pooch.Pooch(folder, "", {"file": None}, {"file": url}, retry_if_failed=RETRIES)
+    downloader = pooch.HTTPDownloader(_Watch(deadline), chunk_size=2**16, timeout=SILENCE)
+    outcome: Future[str] = Future()
 
     def fetch() -> None:
         try:
-            sink = _Sink(deadline)
-            pooch.HTTPDownloader(timeout=SILENCE, chunk_size=2**16)(url, sink, None)
-            outcome.set_result(sink.getvalue())
+            outcome.set_result(source.fetch("file", downloader=downloader))
         except Exception as error:
             outcome.set_exception(error)
 
     # Socket time-outs bound neither a name look-up nor a server that drips bytes.
     Thread(target=fetch, daemon=True).start()
     try:
-        return outcome.result(max(0, deadline - time.monotonic()))
+        return Path(outcome.result(max(0, deadline - time.monotonic())))
     except TimeoutError:
         raise DownloadError(f"{url} did not arrive in time") from None
     except Exception as error:
         response = getattr(error, "response", None)
         cause = type(error).__name__ if response is None else f"HTTP {response.status_code}"
         raise DownloadError(f"{url} could not be downloaded whole ({cause})") from None
+
+
+def unzip(origin: str, archive: Path, names: Sequence[str], folder: Path) -> list[Path]:
+    """Only these members are written, whatever else the archive holds."""
+    try:
+        with ZipFile(archive) as listing:
+            if sum(member.file_size for member in listing.infolist()) > LARGEST:
+                raise DownloadError(f"{origin} would unpack to over 1 GB, so it was refused")
+        pooch.Unzip(list(names), folder.absolute())(str(archive), "download", None)
+    except (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
+        raise DownloadError(f"{origin} {fault_of(archive)}, so it was refused") from None
+    for name in names:
+        if not (folder / name).is_file():
+            raise DownloadError(f"{origin} lacks {name}, so it was refused")
+    return [folder / name for name in names]
+
+
+def fault_of(path: Path) -> str:
+    with path.open("rb") as file:
+        is_page = file.read(1000).lstrip().startswith(b"<")
+    return "is a web page, not the data" if is_page else "is cut short or damaged"

@@ -5,17 +5,16 @@ import logging
 import os
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 import platformdirs
 
 from ..errors import InputError
 from ..files import write_atomically
-from .archives import unpack
-from .download import DownloadError, download
+from .download import DownloadError, download, fault_of, unzip
 
 logger = logging.getLogger("fedbench")
 
@@ -43,12 +42,9 @@ class DataFile:
 
     def is_at(self, path: Path) -> bool:
         try:
-            return self.accepts(checksum(path))
+            return checksum(path) in self.sha256 or not self.sha256
         except OSError:
             return False
-
-    def accepts(self, found: str) -> bool:
-        return found in self.sha256 or not self.sha256
 
 
 def checksum(path: Path) -> str:
@@ -113,32 +109,33 @@ class Sources:
 
     def _fetch(self, files: Sequence[DataFile], deadline: float) -> None:
         """`files` come from one address. None is kept unless all are sound."""
-        origin, content = self._content(files[0], deadline)
         members = [file.member for file in files if file.member]
-        contents = unpack(origin, content, members) if members else [content]
-        for file, each in zip(files, contents, strict=True):
-            if not file.accepts(hashlib.sha256(each).hexdigest()):
-                is_page = each.lstrip().startswith(b"<")
-                fault = "is a web page, not the data" if is_page else "is cut short or damaged"
-                raise DownloadError(f"{origin} {fault} (wrong SHA-256 checksum), and was not kept")
         try:
-            for file, each in zip(files, contents, strict=True):
-                write_atomically(self.cache / file.path, each)
+            with TemporaryDirectory(prefix="fedbench-", ignore_cleanup_errors=True) as folder:
+                origin, found = self._obtain(files[0], Path(folder), deadline)
+                paths = unzip(origin, found, members, Path(folder)) if members else [found]
+                for file, path in zip(files, paths, strict=True):
+                    if not file.is_at(path):
+                        raise DownloadError(
+                            f"{origin} {fault_of(path)} (wrong SHA-256 checksum), and was not kept"
+                        )
+                for file, path in zip(files, paths, strict=True):
+                    write_atomically(self.cache / file.path, path.read_bytes())
         except OSError as error:
             raise DownloadError(
-                f"the cache {self.cache} cannot be written ({error.strerror}); "
-                "FEDBENCH_CACHE names another"
+                f"{error.filename or 'a file'} cannot be written ({error.strerror}); "
+                "FEDBENCH_CACHE names another cache, and TMPDIR another temporary folder"
             ) from None
 
-    def _content(self, file: DataFile, deadline: float) -> tuple[str, bytes]:
+    def _obtain(self, file: DataFile, folder: Path, deadline: float) -> tuple[str, Path]:
         if file.member and self.data_dir:
             archive = (self.data_dir / file.path).with_name(file.download_name)
-            with suppress(OSError):
-                return str(archive), archive.read_bytes()
+            if os.access(archive, os.R_OK):
+                return str(archive), archive
         if self.offline:
             raise DownloadError("its files were not all found, and downloads are off (offline)")
         url = f"{self.mirror.rstrip('/')}/{file.download_name}" if self.mirror else file.url
-        return url, download(url, deadline)
+        return url, download(url, folder, deadline)
 
     def _remedy(self, files: Sequence[DataFile]) -> str:
         names = ", ".join(dict.fromkeys(file.download_name for file in files))

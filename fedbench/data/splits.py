@@ -36,7 +36,7 @@ class Split:
         if len(parts) != 3:
             raise InputError(f"cannot read the split {text!r}. {remedy}")
         share = Param(type=float, minimum=0, maximum=1)
-        train, val, test = (float(str(share.parse("a share of the split", p))) for p in parts)
+        train, val, test = (share.parse("a share of the split", part) for part in parts)
         if not math.isclose(train + val + test, 1, abs_tol=1e-6):
             raise InputError(f"the split {text} sums to {train + val + test:g}, not 1. {remedy}")
         if not (train and test):

@@ -9,7 +9,7 @@ from ..models.model import Model
 from .client import Client
 from .clock import Clock
 from .journal import Journal
-from .peer import Peer
+from .peer import Peer, call_all, call_each
 from .weights import Weights
 
 if TYPE_CHECKING:
@@ -47,11 +47,18 @@ class Server:
 
     def round(self, peers: Sequence[Peer]) -> None:
         """One round. `peers` are its participants: at least one, and all have training nodes."""
-        uploads = {peer: self.train(peer) for peer in peers}
+        uploads = dict(zip(peers, self.train_all(peers), strict=True))
         if any(upload is None for upload in uploads.values()):
             raise TypeError("the client's `fit` or the server's `train` returned no upload")
         if self.aggregate(uploads) is not None:  # type: ignore[func-returns-value]
             raise TypeError("`aggregate` must set self.weights, not return them")
+
+    def train_all(self, peers: Sequence[Peer]) -> list[Weights]:
+        """Each peer's upload. All train at once, unless `train` is overridden."""
+        if getattr(self.train, "__func__", None) is not _PLAIN_TRAIN:
+            return [self.train(peer) for peer in peers]
+        call_each(peers, Client.receive, map(self.download, peers))
+        return call_all(peers, Client.fit)
 
     def train(self, peer: Peer) -> Weights:
         peer.call(Client.receive, self.download(peer))
@@ -85,3 +92,6 @@ class Server:
         """Says which clients look noisy now."""
         self._journal.flagged_clients = flagged = {peer.id for peer in noisy}
         self.log(flagged=[peer.id in flagged for peer in self.peers])
+
+
+_PLAIN_TRAIN = Server.train

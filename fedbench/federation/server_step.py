@@ -1,6 +1,6 @@
 """The server's optimiser, which takes what a round proposes for a gradient."""
 
-from .training import OptimizerMaker
+from .optimizer_makers import OptimizerMaker
 from .weights import Weights
 
 

@@ -1,28 +1,25 @@
 """A server and its clients in one process, one round at a time."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from copy import deepcopy
-from functools import lru_cache
-from typing import TypeGuard
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeGuard
 
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from ..data.arrays import stream
-from ..models.factory import ModelFactory, TorchStream
-from ..models.model import Backbone
+from ..models.factory import TorchStream
+from .blueprint import Blueprint
 from .client import Client, Holding
-from .clock import Clock
-from .journal import Journal
+from .messages import Channel
 from .method import Method
-from .peer import Peer
+from .optimizer_makers import for_server
+from .peer import Peer, call_all
 from .server_step import ServerStep
-from .training import Training
-from .transport import Channel
+from .transport import InProcess
 from .weights import Weights, named_tensors
+
+if TYPE_CHECKING:
+    from ..planning.settings import Settings
 
 
 class Federation:
@@ -32,70 +29,27 @@ class Federation:
         self,
         method: Method,
         holdings: Sequence[Holding],
-        backbone: Backbone,
-        training: Training,
+        settings: "Settings",
         seed: int,
         channels: tuple[Channel, Channel] | None = None,
     ) -> None:
-        self.clock = Clock(training.rounds, training.local_steps)
-        self.journal = Journal()
+        features, classes = holdings[0].graph.x.shape[1], holdings[0].labels.classes
+        blueprint = Blueprint(method, settings, seed, features, classes)
+        self.clock, self.journal = blueprint.clock, blueprint.journal
         self.down, self.up = channels or (Channel(), Channel())
-        self.rounds_done = 0
-        self._training = training
+        self.clients = [blueprint.client(id, holding) for id, holding in enumerate(holdings)]
+        transport = InProcess(self.clients, seed, self.down, self.up)
+        self.server = blueprint.server(transport, [len(each.labels) for each in holdings])
+        self.peers, self.rounds_done, self._settings = self.server.peers, 0, settings
         self._sampling = stream(seed, "participation")
         self._server_stream = TorchStream(stream(seed, "server dropout"))
         self._scoring_stream = TorchStream(stream(seed, "scoring"))
-
-        first = holdings[0]
-        factory = ModelFactory(backbone, first.graph.x.shape[1], first.labels.classes, seed)
-        with TorchStream(stream(seed, "weights")).active():
-            model = method.build(factory)
-        make_optimizer = training.for_clients(method, self.clock)
-        self.clients = [
-            method.client(
-                id=id,
-                method=method,
-                holding=holding,
-                model=deepcopy(model),
-                make_optimizer=make_optimizer,
-                clock=self.clock,
-                rng=stream(seed, "client", id),
-                journal=self.journal,
-            )
-            for id, holding in enumerate(holdings)
-        ]
-        sizes = [len(holding.labels) for holding in holdings]
-        if training.averaging == "equal":
-            sizes = [min(size, 1) for size in sizes]
-        total = sum(sizes)
-        self.peers = tuple(
-            Peer(
-                client,
-                sizes[client.id] / total,
-                TorchStream(stream(seed, "dropout", client.id)),
-                self.down,
-                self.up,
-            )
-            for client in self.clients
-        )
-        self.server = method.server(
-            method=method,
-            weights=Weights.of(model),
-            buffers=frozenset(named_tensors(model)) - dict(model.named_parameters()).keys(),
-            peers=self.peers,
-            backbone=factory,
-            clock=self.clock,
-            rng=stream(seed, "server"),
-            journal=self.journal,
-        )
-        self._scoring_model = model.eval()
-        self._tensor_count = len(self.server.weights)
+        self._scoring_model, self._tensor_count = blueprint.model.eval(), len(self.server.weights)
         with self._server_stream.active():
-            for peer in self.peers:
-                peer.call(Client.setup)
+            call_all(self.peers, Client.setup)
             self.server.setup()
         self.journal.close_round(0)
-        self._make_server_optimizer = training.for_server(method)
+        self._make_server_optimizer = for_server(method, settings)
         self._server_step = self._new_server_step()
 
     def run_round(self) -> None:
@@ -112,7 +66,7 @@ class Federation:
 
     def scored_weights(self) -> list[Weights | None]:
         """What is scored on each client. One that never trains has no model of its own."""
-        own = self._training.scored == "own"
+        own = self._settings.scored == "own"
         return [None if own and peer.weight else self.server.scored(peer) for peer in self.peers]
 
     def predict(self, scored: Sequence[Weights | None]) -> list[Tensor]:
@@ -145,23 +99,5 @@ class Federation:
 
     def _participants(self) -> list[Peer]:
         able = [peer for peer in self.peers if peer.weight > 0]
-        count = max(1, int(self._training.participation * len(able) + 0.5))
+        count = max(1, int(self._settings.participation * len(able) + 0.5))
         return [able[index] for index in sorted(self._sampling.permutation(len(able))[:count])]
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Sums round differently on several threads, and one run per core is faster anyway."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with _thread_pools(len(sys.modules)).limit(limits=1):
-            yield
-    finally:
-        torch.set_num_threads(before)
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(modules_loaded: int) -> ThreadpoolController:
-    """Finding the pools is slow, and only an import can bring a new one."""
-    return ThreadpoolController()

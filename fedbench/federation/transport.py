@@ -1,55 +1,40 @@
-"""Everything between server and client is copied and counted here."""
+"""How calls reach clients."""
 
-import dataclasses
-from copy import copy as shallow_copy
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
-import numpy as np
-from torch import Tensor
+from ..data.arrays import stream
+from ..models.factory import TorchStream
+from .client import Client
+from .messages import Channel
 
-T = TypeVar("T")
-NUMBER_BYTES = 4
-"""A Python number counts as one float32."""
+Request = tuple[int, Sequence[Any], Mapping[str, Any]]
+"""A client's id, and the arguments and keyword arguments for it."""
 
 
-@dataclass
-class Channel:
-    """One direction of traffic."""
+class Transport(Protocol):
+    def call(self, name: str, requests: Iterable[Request]) -> list[Any]:
+        """Runs the clients' method `name`, and returns their replies in the same order."""
 
-    bytes: int = 0
 
-    def carry(self, message: T) -> T:
-        """A copy that shares no memory and no autograd history with `message`."""
-        copy: T = self._copy(message)
-        return copy
+class InProcess:
+    """The clients of a simulation. A message is a copy, and each client has its own dropout."""
 
-    def _copy(self, part: Any) -> Any:
-        if isinstance(part, Tensor):
-            self.bytes += part.nbytes
-            return part.detach().clone()
-        if part is None:
-            return None
-        if isinstance(part, int | float | np.number | np.bool):
-            self.bytes += NUMBER_BYTES
-            return part
-        if isinstance(part, dict):
-            # Names are agreed beforehand and cost nothing; other keys are data.
-            copy = shallow_copy(part)  # keeps the type, be it Weights or a defaultdict
-            copy.clear()
-            for key, value in part.items():
-                copy[key if isinstance(key, str) else self._copy(key)] = self._copy(value)
-            return copy
-        if isinstance(part, tuple) and hasattr(part, "_fields"):
-            return type(part)(*map(self._copy, part))
-        if isinstance(part, list | tuple | set | frozenset):
-            return type(part)(map(self._copy, part))
-        if dataclasses.is_dataclass(part) and not isinstance(part, type):
-            twin = object.__new__(type(part))
-            for field in dataclasses.fields(part):
-                object.__setattr__(twin, field.name, self._copy(getattr(part, field.name)))
-            return twin
-        raise TypeError(
-            f"a message cannot hold a {type(part).__name__}. "
-            "Send tensors, numbers, and lists, tuples, sets, dicts or dataclasses of those"
-        )
+    def __init__(self, clients: Sequence[Client], seed: int, down: Channel, up: Channel) -> None:
+        self._clients = {client.id: client for client in clients}
+        self._dropout = {id: TorchStream(stream(seed, "dropout", id)) for id in self._clients}
+        self._down, self._up = down, up
+
+    def call(self, name: str, requests: Iterable[Request]) -> list[Any]:
+        return [self._answer(name, *request) for request in requests]
+
+    def _answer(self, name: str, id: int, *message: Any) -> Any:
+        client = self._clients[id]
+        if not callable(getattr(type(client), name, None)):
+            raise TypeError(
+                f"{type(client).__name__} has no method {name}. A peer runs only methods "
+                "of the class that is set as the method's `client`"
+            )
+        args, kwargs = self._down.carry(message)
+        with self._dropout[id].active():
+            return self._up.carry(getattr(client, name)(*args, **kwargs))

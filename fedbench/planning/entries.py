@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from ..data.dataset import Dataset
 from ..data.noise import Noise
@@ -81,7 +81,7 @@ def distinct(given: Iterable[Choice[P]]) -> list[Choice[P]]:
 
 
 def parse_count(name: str, given: object) -> int:
-    return cast(int, Param(type=int, minimum=1).parse(name, given))
+    return int(Param(type=int, minimum=1).parse(name, given))
 
 
 def client_counts(given: Any) -> list[int]:

@@ -1,21 +1,24 @@
 """A grid as the user asked for it, with every name and value checked."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
 from ..data.dataset import Dataset
 from ..data.noise import Noise
+from ..data.own import GIVEN, OwnGraph
 from ..errors import InputError, match_name
 from ..federation.method import Method
 from ..plugins.choice import Choice, choose
 from ..plugins.items import Item, parse_seeds, show_seeds
 from .entries import Entries, choices, client_counts, distinct, entries
-from .protocols import DEFAULT, PROTOCOLS, named
+from .protocols import DEFAULT, PROTOCOLS
 from .runs import Run, Search
-from .settings import Setup
+from .settings import Settings, parsed
+from .suitability import check_suits
 from .sweeps import parse_sweeps
 
 DEFAULT_DATASET, DEFAULT_CLIENTS = "cora", 10
@@ -24,12 +27,12 @@ DEFAULT_DATASET, DEFAULT_CLIENTS = "cora", 10
 @dataclass(frozen=True, kw_only=True)
 class Grid:
     methods: Sequence[Choice[Method]]
-    setups: Sequence[Setup]
-    """One for each data set."""
+    datasets: Sequence[Choice[Dataset]]
     noise: Sequence[Choice[Noise]]
     clients: Sequence[int] | None
     """None: a graph's own clients, or else the default."""
     seeds: tuple[int, ...]
+    protocol: str
     overrides: Mapping[str, object]
     search: Search | None
     names_protocol: bool
@@ -49,7 +52,7 @@ class Grid:
         shared: bool = False,
         **settings: object,
     ) -> Self:
-        names_protocol, overrides = protocol is not None, named(settings)
+        names_protocol, overrides = protocol is not None, parsed(settings)
         protocol = match_name("protocol", str(protocol), PROTOCOLS) if names_protocol else DEFAULT
         lists = entries(Method, methods), entries(Dataset, datasets), entries(Noise, noise)
         sweeps = parse_sweeps(
@@ -64,10 +67,9 @@ class Grid:
             clients=None if clients is None else client_counts(clients),
             seeds=parse_seeds(seeds),
             noise=distinct(choose(Noise, "none") if n.plugin.is_clean() else n for n in noises),
-            setups=[
-                Setup.resolve(d, protocol, overrides) for d in choices(Dataset, lists[1], sweeps)
-            ],
+            datasets=choices(Dataset, lists[1], sweeps),
             methods=choices(Method, lists[0], sweeps),
+            protocol=protocol,
             overrides=overrides,
             search=None if trials is None else Search(**budget),
             names_protocol=names_protocol,
@@ -75,47 +77,53 @@ class Grid:
         grid._check()
         return grid
 
-    def on(self, dataset: str) -> Self:
-        setup = Setup.resolve(choose(Dataset, dataset), self.setups[0].protocol, self.overrides)
-        return replace(self, setups=[setup])
+    @cached_property
+    def settings(self) -> dict[str, Settings]:
+        """By data set, since each may have defaults of its own."""
+        return {d.item: Settings.resolve(self.protocol, self.overrides, d) for d in self.datasets}
 
     def runs(self) -> Iterator[Run]:
-        """Runs that share data are neighbours, so a worker seldom needs another graph."""
-        for setup in self.setups:
-            counts = self.clients or [setup.natural_clients or DEFAULT_CLIENTS]
+        for dataset in self.datasets:
+            counts = self.clients or [self._own_clients(dataset) or DEFAULT_CLIENTS]
             for place in product(counts, self.noise, self.seeds, self.methods):
-                yield Run(setup, *place, self.search)
+                yield Run(dataset, self.settings[dataset.item], *place, self.search)
 
     def described_from(self, folder: Path) -> dict[str, Any]:
         """The grid as a table of suite.toml in `folder`. Default settings are left out."""
-        plain = [Setup.resolve(each.dataset, each.protocol, {}) for each in self.setups]
+        plain = [Settings.resolve(self.protocol, {}, each).values() for each in self.datasets]
         settings = {
             name: value
-            for name, value in self.setups[0].typed_from(folder).items()
-            if name in self.overrides and any(getattr(p.settings, name) != value for p in plain)
+            for name, value in self.settings[self.datasets[0].item].values(folder).items()
+            if name in self.overrides and any(each[name] != value for each in plain)
         }
         if "optimizer" in self.overrides:  # its item may have held the rate
-            rates = {setup.settings.lr for setup in self.setups}
+            rates = {each.lr for each in self.settings.values()}
             settings |= {"lr": rates.pop()} if len(rates) == 1 else {}
-        has_own_clients = any(setup.natural_clients for setup in self.setups)
+        has_own_clients = any(map(self._own_clients, self.datasets))
         return {
             "methods": sorted(choice.typed_from(folder) for choice in self.methods),
-            "datasets": sorted(setup.dataset.typed_from(folder) for setup in self.setups),
+            "datasets": sorted(choice.typed_from(folder) for choice in self.datasets),
             "noise": sorted(choice.typed_from(folder) for choice in self.noise),
             **({} if has_own_clients else {"clients": sorted(self.clients or [DEFAULT_CLIENTS])}),
             "seeds": show_seeds(self.seeds),
-            "protocol": self.setups[0].protocol,
+            "protocol": self.protocol,
             **settings,
             **(self.search.values() if self.search else {}),
         }
 
+    def _own_clients(self, dataset: Choice[Dataset]) -> int:
+        """How many clients the graph names, if it is they who take part, and else 0."""
+        take_part = self.settings[dataset.item].partition.item == GIVEN
+        own = dataset.plugin
+        return len(own.graph.client_names) if take_part and isinstance(own, OwnGraph) else 0
+
     def _check(self) -> None:
-        for setup in self.setups:
-            if self.clients and setup.natural_clients:
+        for dataset in self.datasets:
+            if (count := self._own_clients(dataset)) and self.clients:
                 raise InputError(
-                    f"{setup.dataset.item} names its {setup.natural_clients} clients in its "
-                    "`client` column. Leave out --clients, or add a --partition to cut it anew."
+                    f"{dataset.item} names its {count} clients in its `client` column. "
+                    "Leave out --clients, or add a --partition to cut it anew."
                 )
-        for setup in {setup.backbone.item: setup for setup in self.setups}.values():
+        for settings in {each.backbone.item: each for each in self.settings.values()}.values():
             for method in self.methods:
-                setup.check(method)
+                check_suits(method, settings)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.own import GIVEN
 from ..data.scenario import Scenario
 from ..data.sources import Sources
 from ..data.splits import Role
@@ -13,24 +14,23 @@ from ..federation.method import Method
 from ..reports.tables.inspection import ClientFacts, Inspection
 from ..wording import counted
 from .planner import Planner
-from .request import Request
 
 
 def inspect(
     flags: Mapping[str, Any], data_dir: str | Path | None = None, offline: bool = False
 ) -> list[Inspection]:
     planner, inspections = Planner(Sources.from_environment(data_dir, offline)), []
-    for run in Request.parse(planner, None, None, flags, {"methods": Method, "seeds": 1}).runs:
-        scenario, setup = planner.scenario(run), run.setup
+    for run in planner.keyed(planner.suite(None, flags, {"methods": Method, "seeds": 1}).runs()):
+        scenario, settings = planner.scenario(run), run.settings
         graph = scenario.graph
         inspections.append(
             Inspection(
-                title=f"{setup.dataset.item}, noise {run.noise.item}, "
+                title=f"{run.dataset.item}, noise {run.noise.item}, "
                 f"{counted(run.clients, 'client')}, seed {run.seed}",
                 summary=f"{counted(graph.size, 'node')}, "
                 f"{counted(graph.adjacency.nnz // 2, 'edge')} and "
-                f"{counted(graph.features.shape[1], 'feature')}. Protocol {setup.protocol}, "
-                f"partition {setup.partition.item}, split {setup.settings.split}.",
+                f"{counted(graph.features.shape[1], 'feature')}. Protocol {settings.protocol}, "
+                f"partition {settings.partition.item}, split {settings.split or GIVEN}.",
                 classes=list(graph.class_names or map(str, range(graph.classes))),
                 clients=[_facts(scenario, k, name) for k, name in enumerate(scenario.client_names)],
             )

@@ -4,11 +4,9 @@ from dataclasses import dataclass, replace
 
 from ..data.scenario import Scenario
 from ..federation.method import Method
-from ..federation.training import Training
-from ..models.model import Backbone
 from ..plugins.choice import Choice
 from ..results.record import Record, Row
-from .protocols import Settings
+from .settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,8 +14,6 @@ class Job:
     row: Row
     """Still without any result."""
     method: Choice[Method]
-    backbone: Choice[Backbone]
-    training: Training
     settings: Settings
     scenario: Scenario
     save: bool = False

@@ -1,22 +1,24 @@
 """From runs to their data: graphs, partitions, splits and noise, each made once."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ..data.arrays import array_digest
-from ..data.dataset import load
+from ..data.dataset import Dataset, load
 from ..data.graph_data import GraphData
 from ..data.scenario import Layout, Scenario, draw_layout, draw_scenario
 from ..data.sources import Sources, Unavailable
-from ..plugins.choice import Choice
+from ..plugins.choice import Choice, choose
 from ..plugins.faults import blame
 from ..results.record import Row
+from ..results.versions import own_versions
 from .grid import DEFAULT_DATASET, Grid
 from .job import Job
 from .runs import Run
-from .settings import Setup
+from .suites import Suite
 
 STAND_IN = "synthetic"
 DEFAULT_PATIENCE = 8
@@ -32,8 +34,17 @@ class Planner:
         self._layouts: dict[object, Layout] = {}
         self._scenarios: dict[object, Scenario] = {}
 
-    def graph(self, setup: Setup, sources: Sources | None = None) -> GraphData:
-        dataset, settings = setup.dataset, setup.settings
+    def suite(
+        self, given: str | Path | None, flags: Mapping[str, Any], defaults: Mapping[str, Any]
+    ) -> Suite:
+        """The grids of a file, or else the one that the flags ask for."""
+        if given is not None:
+            return Suite.read(given, flags, defaults)
+        grid = Grid.parse(**{**defaults, **flags})
+        return Suite(None, [grid if "datasets" in flags else self._with_default_data(grid)])
+
+    def graph(self, run: Run, sources: Sources | None = None) -> GraphData:
+        dataset, settings = run.dataset, run.settings
         key = _named(dataset), settings.component, settings.features
         if key not in self._graphs:
             with blame(f"data set {dataset.item}"):
@@ -43,10 +54,10 @@ class Planner:
                 self._graphs[key] = graph.scaled(settings.features)
         return self._graphs[key]
 
-    def with_default_data(self, grid: Grid) -> Grid:
+    def _with_default_data(self, grid: Grid) -> Grid:
         """For a user who named no data set: the default one if it can be had, else a stand-in."""
         try:
-            self.graph(grid.setups[0], replace(self.sources, patience=DEFAULT_PATIENCE))
+            self.graph(next(grid.runs()), replace(self.sources, patience=DEFAULT_PATIENCE))
         except Unavailable as error:
             logger.warning(
                 "RUNNING ON A SYNTHETIC GRAPH, whose scores say nothing about %s, for want of "
@@ -54,46 +65,45 @@ class Planner:
                 DEFAULT_DATASET,
                 error,
             )
-            return grid.on(STAND_IN)
+            return replace(grid, datasets=[choose(Dataset, STAND_IN)])
         return grid
 
     def keyed(self, runs: Iterable[Run]) -> list[Run]:
         """Each run once, with its data's hash."""
-        loaded = (replace(run, data_hash=self.graph(run.setup).digest) for run in runs)
+        loaded = (replace(run, data_hash=self.graph(run).digest) for run in runs)
         return list({run.key: run for run in loaded}.values())
 
     def scenario(self, run: Run) -> Scenario:
-        setup, graph = run.setup, self.graph(run.setup)
-        place = id(graph), _named(setup.partition), setup.split, run.clients, run.seed
+        settings, graph = run.settings, self.graph(run)
+        place = id(graph), _named(settings.partition), settings.split, run.clients, run.seed
         if place not in self._layouts:
-            with blame(f"partition {setup.partition.item} of {setup.dataset.item}"):
-                partitioner = setup.partition.plugin
-                layout = draw_layout(graph, partitioner, run.clients, setup.split, run.seed)
+            with blame(f"partition {settings.partition.item} of {run.dataset.item}"):
+                partitioner = settings.partition.plugin
+                layout = draw_layout(graph, partitioner, run.clients, settings.split, run.seed)
             self._layouts[place] = layout
-        key = place, _named(run.noise), setup.settings.val_noise
+        key = place, _named(run.noise), settings.val_noise
         if key not in self._scenarios:
-            with blame(f"noise {run.noise.item} on {setup.dataset.item}"):
-                noisy_validation = setup.settings.val_noise == "same"
+            with blame(f"noise {run.noise.item} on {run.dataset.item}"):
+                noisy_validation = settings.val_noise == "same"
                 self._scenarios[key] = draw_scenario(
                     graph, self._layouts[place], run.noise.plugin, run.seed, noisy_validation
                 )
         return self._scenarios[key]
 
     def job(self, run: Run, save: bool = False) -> Job:
-        scenario, setup = self.scenario(run), run.setup
+        scenario = self.scenario(run)
         rate = scenario.noise_rate()
         row = Row(
             **run.columns(),
             status="failed",
             noise_rate=None if rate is None else round(rate, 6),
             hidden_classes=scenario.noise.hides_classes(),
+            versions=own_versions(),
             partition_hash=scenario.layout.digest,
             noise_hash=array_digest(scenario.observed),
         )
         method = run.method.changed(run.chosen or {})
-        return Job(
-            row, method, setup.backbone, setup.training, setup.settings, scenario, save, self.device
-        )
+        return Job(row, method, run.settings, scenario, save, self.device)
 
 
 def _named(choice: Choice[Any]) -> object:

@@ -1,11 +1,13 @@
 """One run of a grid, and the hashes under which its result is stored."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from ..data.dataset import Dataset
 from ..data.noise import Noise
 from ..federation.method import Method
 from ..plugins.choice import Choice, nested_choices
@@ -13,7 +15,7 @@ from ..plugins.fingerprint import ENGINE, digest, in_engine
 from ..plugins.params import Params, Value, param
 from ..reports.view import ORACLE, TUNED
 from ..results.record import UNRECORDED, run_title
-from .settings import Setup
+from .settings import Settings
 
 SHARED_SEEDS = (1_000_000, 1_000_001, 1_000_002)
 
@@ -27,7 +29,8 @@ class Search(Params):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    setup: Setup
+    dataset: Choice[Dataset]
+    settings: Settings
     clients: int
     noise: Choice[Noise]
     seed: int
@@ -39,8 +42,8 @@ class Run:
     """Known once the graph is loaded."""
 
     @property
-    def settings(self) -> dict[str, Any]:
-        values = self.setup.settings.values() | (self.search.values() if self.search else {})
+    def recorded_settings(self) -> dict[str, Any]:
+        values = self.settings.values() | (self.search.values() if self.search else {})
         return {k: value for k, value in values.items() if (k, value) not in UNRECORDED.items()}
 
     @property
@@ -49,14 +52,10 @@ class Run:
 
     @property
     def choices(self) -> dict[str, Choice[Any]]:
-        return {
-            "method": self.method,
-            "dataset": self.setup.dataset,
-            "noise": self.noise,
-            "partition": self.setup.partition,
-            "backbone": self.setup.backbone,
-            **_beyond_the_engine(self.setup.training.choices),
-        }
+        shared = self.settings.choices
+        always = {name: shared.pop(name) for name in ("partition", "backbone")}
+        asked = {"method": self.method, "dataset": self.dataset, "noise": self.noise}
+        return {**asked, **always, **_beyond_the_engine(shared)}
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -69,13 +68,13 @@ class Run:
     @property
     def place(self) -> tuple[object, ...]:
         """Equal to its row's."""
-        setup = self.setup
-        asked = setup.dataset.item, setup.protocol, self.clients, self.noise.item, self.method.item
-        return *asked, self.seed, json.dumps(self.settings, sort_keys=True)
+        asked = self.dataset.item, self.settings.protocol, self.clients, self.noise.item
+        values = json.dumps(self.recorded_settings, sort_keys=True)
+        return *asked, self.method.item, self.seed, values
 
     @property
     def title(self) -> str:
-        dataset = self.setup.dataset.item
+        dataset = self.dataset.item
         return run_title(self.method.item, dataset, self.noise.item, self.clients, self.seed)
 
     @cached_property
@@ -102,26 +101,34 @@ class Run:
         """The part of its row that needs neither a draw nor training."""
         method = self.method.changed(self.chosen or {}).plugin
         return {
-            "dataset": self.setup.dataset.item,
-            "protocol": self.setup.protocol,
+            "dataset": self.dataset.item,
+            "protocol": self.settings.protocol,
             "clients": self.clients,
             "noise": self.noise.item,
             "method": self.method.item,
             "seed": self.seed,
-            "metric": self.setup.settings.metric,
+            "metric": self.settings.metric,
             "marks": [
                 *method.marks,
                 *[ORACLE] * bool(method.oracles()),
                 *[TUNED] * bool(self.search),
             ],
             "tuned": None if self.chosen is None else dict(self.chosen),
-            "settings": self.settings,
+            "settings": self.recorded_settings,
             "parameters": self.parameters,
             "key": self.key,
             "fingerprint": self.fingerprint,
             "setting_fingerprint": self.setting_fingerprint,
             "data_hash": self.data_hash,
         }
+
+
+def by_search(runs: Iterable[Run]) -> list[list[Run]]:
+    """The runs that one search serves. A run without a search stands alone."""
+    groups = defaultdict(list)
+    for run in runs:
+        groups[replace(run, seed=run.search_seeds[0]).key].append(run)
+    return list(groups.values())
 
 
 def _beyond_the_engine(choices: Mapping[str, Choice[Any]]) -> dict[str, Choice[Any]]:

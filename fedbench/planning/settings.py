@@ -1,94 +1,103 @@
-"""One data set with every setting resolved: what all the methods that run on it share."""
+"""What all methods in a table share, with every value checked and every plug-in found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Self
-
-import torch
+from typing import Any, Literal, Self
 
 from ..data.dataset import Dataset
-from ..data.own import GIVEN, OwnGraph
+from ..data.own import GIVEN
 from ..data.partitioner import Partitioner
-from ..data.splits import Split
-from ..errors import InputError, plain
-from ..federation.method import Method, Oracle
-from ..federation.training import Training
-from ..models.factory import ModelFactory
-from ..models.model import Ability, Backbone
+from ..data.scaling import Scaling
+from ..data.splits import Split, SplitWithin
+from ..errors import InputError, match_name, plain
+from ..evaluation.metrics import Metric
+from ..evaluation.scoring import Pooling
+from ..federation.optimizers import Optimizer
+from ..federation.schedules import Schedule
+from ..models.model import Backbone
 from ..plugins.choice import Choice, choose
 from ..plugins.faults import blame
-from ..plugins.params import NONE
-from .protocols import PROTOCOLS, Settings
+from ..plugins.params import NONE, Param, param
+from .protocols import BACKBONE_DEFAULTS, PROTOCOLS
+
+PLUGIN_SETTINGS = ("partition", "backbone", "optimizer", "server_optimizer", "schedule")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setup:
-    dataset: Choice[Dataset]
-    protocol: str
-    settings: Settings
+class Settings:
+    rounds: int = param(minimum=1)
+    local_steps: int = param(minimum=1)
+    lr: float = param(above=0)
+    weight_decay: float = param(minimum=0)
+    optimizer: Choice[Optimizer]
+    schedule: Choice[Schedule]
+    clip: float = param(minimum=0)
+    server_optimizer: Choice[Optimizer] | None
+    participation: float = param(above=0, maximum=1)
+    averaging: Literal["size", "equal"]
     partition: Choice[Partitioner]
-    backbone: Choice[Backbone]
-    training: Training
     split: Split | None
     """None: the graph's own."""
+    split_within: SplitWithin
+    val_noise: Literal["same", "none"]
+    metric: Metric
+    scored: Literal["declared", "own"]
+    pooling: Pooling
+    features: Scaling
+    component: Literal["all", "largest"]
+    backbone: Choice[Backbone]
+    protocol: str
 
     @classmethod
-    def resolve(cls, dataset: Choice[Dataset], protocol: str, overrides: Mapping[str, Any]) -> Self:
+    def resolve(
+        cls, protocol: str, overrides: Mapping[str, object], dataset: Choice[Dataset] | None = None
+    ) -> Self:
         """The user's values win over the data set's defaults, and those over the protocol's."""
-        with blame(f"data set {dataset.item}"):
-            defaults = PROTOCOLS[protocol].settings.overridden(dataset.plugin.defaults(protocol))
-        settings = defaults.changed(**overrides)
-        partition = choose(Partitioner, overrides.get("partition", settings.partition))
-        backbone = choose(
-            Backbone, overrides.get("backbone", settings.backbone), PROTOCOLS[protocol].backbone
-        )
-        training = defaults.training(overrides)
-        chosen = {"partition": partition, "backbone": backbone, **training.choices}
-        items = {"server_optimizer": NONE} | {name: each.item for name, each in chosen.items()}
-        is_given = plain(settings.split) == GIVEN
-        split = None if is_given else Split.parse(settings.split, settings.split_within)
-        return cls(
-            dataset=dataset,
-            protocol=protocol,
-            settings=settings.changed(**items, lr=training.lr, split=str(split or GIVEN)),
-            partition=partition,
-            backbone=backbone,
-            training=training,
-            split=split,
-        )
+        values, overrides = parsed(PROTOCOLS[protocol]), parsed(overrides)
+        if dataset:
+            with blame(f"data set {dataset.item}"):
+                values |= parsed(dataset.plugin.defaults(protocol))
+        values |= overrides
+        optimizer, server = choose(Optimizer, values["optimizer"]), values["server_optimizer"]
+        in_item, split = optimizer.plugin.lr, str(values["split"]).strip()
+        if in_item and overrides.get("lr", in_item) != in_item:
+            raise InputError(f"the learning rate is set by --lr and in {optimizer.item}. Keep one.")
+        values |= {
+            "lr": in_item or values.get("lr") or optimizer.plugin.usual_lr(on_server=False),
+            "optimizer": optimizer.changed({"lr": None}),
+            "schedule": choose(Schedule, values["schedule"]),
+            "server_optimizer": None if plain(str(server)) == NONE else choose(Optimizer, server),
+            "partition": choose(Partitioner, values["partition"]),
+            "split": None if plain(split) == GIVEN else Split.parse(split, values["split_within"]),
+            "backbone": choose(Backbone, values["backbone"], BACKBONE_DEFAULTS.get(protocol)),
+        }
+        return cls(protocol=protocol, **values)
 
     @property
-    def natural_clients(self) -> int | None:
-        """How many clients the graph names, if it is they who take part."""
-        if self.partition.item != GIVEN or not isinstance(self.dataset.plugin, OwnGraph):
-            return None
-        return len(self.dataset.plugin.graph.client_names) or None
+    def choices(self) -> dict[str, Choice[Any]]:
+        return {name: each for name in PLUGIN_SETTINGS if (each := getattr(self, name))}
 
-    def typed_from(self, folder: Path) -> dict[str, Any]:
-        """The settings, with paths that start from `folder`."""
-        chosen = {"partition": self.partition, "backbone": self.backbone, **self.training.choices}
-        return self.settings.values() | {k: each.typed_from(folder) for k, each in chosen.items()}
+    def values(self, folder: Path | None = None) -> dict[str, Any]:
+        """As a row shows them or, with a `folder`, as a suite that lies there has to spell them."""
+        items = {k: c.typed_from(folder) if folder else c.item for k, c in self.choices.items()}
+        texts = {"server_optimizer": NONE, "split": str(self.split or GIVEN), **items}
+        return {name: texts.get(name, getattr(self, name)) for name in SETTING_NAMES}
 
-    def check(self, method: Choice[Method]) -> None:
-        """Raises now what would otherwise fail in every run of the method."""
-        with blame(f"method {method.item}"):
-            lacking = set(map(Ability, method.plugin.needs())) - self.backbone.plugin.abilities
-            set(map(Oracle, method.plugin.oracles()))
-            self.training.for_server(method.plugin)
-        if lacking:
-            needs = " and ".join(sorted(ability.value for ability in lacking))
-            raise InputError(
-                f"{method.item} needs a backbone that supports {needs}, and "
-                f"{self.backbone.name} does not. Choose another --backbone or method."
-            )
-        with blame(f"method {method.item} with the backbone {self.backbone.item}"):
-            factory = ModelFactory(self.backbone.plugin, features=8, classes=3, seed=0)
-            # Any other error may be due to these made-up sizes, and is left to the real run.
-            with torch.random.fork_rng(devices=[]):
-                try:
-                    method.plugin.build(factory)
-                except InputError:
-                    raise
-                except Exception:
-                    return
+
+SETTING_NAMES = tuple(each.name for each in fields(Settings) if each.name != "protocol")
+_SCALARS = {
+    each.name: Param.of(Settings, each)
+    for each in fields(Settings)
+    if each.name not in (*PLUGIN_SETTINGS, "split", "protocol")
+}
+
+
+def parsed(given: Mapping[str, object]) -> dict[str, Any]:
+    """The values that are set, under their proper names. Numbers and words are checked."""
+    named = {match_name("setting", key, SETTING_NAMES): value for key, value in given.items()}
+    return {
+        name: _SCALARS[name].parse(name, value) if name in _SCALARS else value
+        for name, value in named.items()
+        if value is not None and (name, plain(str(value))) != ("lr", NONE)
+    }

@@ -11,12 +11,13 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
 from ..errors import InputError
+from ..federation.optimizer_makers import client_optimizer
 from ..federation.optimizers import Optimizer
 from ..plugins.choice import choose
 from ..plugins.params import Value
 from ..results.record import Row
 from .runs import Run
-from .settings import Setup
+from .settings import Settings
 
 RANGES = {"lr": (0.1, 10), "weight_decay": (1e-6, 1e-2)}
 """That of `lr` is in multiples of the usual rate of the trial's optimiser."""
@@ -100,15 +101,12 @@ class Study:
     def _usual_lr(self, values: dict[str, Any]) -> float:
         method = self._run.method.plugin
         method = method.changed(optimizer=values.get("optimizer", method.optimizer))
-        return self._run.setup.training.client_optimizer(method)[0].usual_lr(on_server=False)
+        return client_optimizer(method, self._run.settings)[0].usual_lr(on_server=False)
 
     def _default_trial(self, value: float) -> optuna.trial.FrozenTrial:
         params, method = dict(self._default), self._run.method.plugin
-        training = self._run.setup.training
-        actual = {
-            "lr": training.client_optimizer(method)[1] / self._usual_lr({}),
-            "weight_decay": training.weight_decay_of(method),
-        }
+        _, lr, weight_decay = client_optimizer(method, self._run.settings)
+        actual = {"lr": lr / self._usual_lr({}), "weight_decay": weight_decay}
         for name, space in self._space.items():
             if isinstance(space, FloatDistribution):
                 params[name] = min(max(actual[name], space.low), space.high)
@@ -117,12 +115,12 @@ class Study:
 
 def _optimizers(run: Run) -> list[str | None]:
     """The method's default first. It stays if the user chose it, or a rate that suits only it."""
-    method, setup = run.method.plugin, run.setup
-    plain = Setup.resolve(setup.dataset, setup.protocol, {}).settings.optimizer
+    method, settings = run.method.plugin, run.settings
+    plain = Settings.resolve(settings.protocol, {}, run.dataset).optimizer.item
     has_rate = method.lr is not None or method.params["lr"].search
-    if has_rate or setup.settings.optimizer != plain:
+    if has_rate or settings.optimizer.item != plain:
         return [method.optimizer]
-    used = setup.training.client_optimizer(method)[0].changed(lr=None)
+    used = client_optimizer(method, settings)[0].changed(lr=None)
     return [method.optimizer, *(o for o in OPTIMIZERS if choose(Optimizer, o).plugin != used)]
 
 

@@ -1,7 +1,7 @@
 """Grids from a TOML file, in which any setting may be a list."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -18,19 +18,20 @@ from ..results.locate import find_board
 from ..results.record import FORMAT, check_format
 from .entries import choices, entries
 from .grid import Grid
-from .protocols import PLUGIN_SETTINGS, Settings
+from .runs import Run
+from .settings import PLUGIN_SETTINGS, SETTING_NAMES
 
 PLUGIN_LISTS = {"methods": Method, "datasets": Dataset, "noise": Noise}
 AXES = (*PLUGIN_LISTS, "clients", "seeds", "sweep")
 """These take a list as it is. A list for any other key makes one grid for each value."""
-GRID_KEYS = (*AXES, "protocol", "trials", "shared", *Settings.params)
+GRID_KEYS = (*AXES, "protocol", "trials", "shared", *SETTING_NAMES)
 
 
 @dataclass(frozen=True)
 class Suite:
-    path: Path
+    path: Path | None
     grids: list[Grid]
-    heading: Heading
+    heading: Heading = field(default_factory=Heading)
 
     @classmethod
     def read(
@@ -52,6 +53,17 @@ class Suite:
                 for values in _expanded(table, flags, path.parent)
             ]
             return cls(path, grids, _canonical(Heading.of(path, document), path.parent))
+
+    def runs(self) -> Iterator[Run]:
+        return (run for grid in self.grids for run in grid.runs())
+
+    def is_part_of_its_file(self) -> bool:
+        """Whether the flags ask for no run that the file, as it is written, lacks."""
+        try:
+            written = Suite.read(self.path, {}).runs() if self.path else ()
+        except InputError:  # it needs the flags
+            return False
+        return {run.place for run in self.runs()} <= {run.place for run in written}
 
 
 def _spelt(table: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, cast
@@ -174,17 +174,10 @@ def _arrive(
     code: str,
     identity: dict[str, Value],
 ) -> Choice[Plugin]:
-    cls: type = (
-        _imported_once(source, str(file), name, code) if isinstance(source, Kind) else source
-    )
+    item = Item(name, file=str(file))
+    cls: type = registry.find(source, item)[1] if isinstance(source, Kind) else source
     if cls.__module__ != "__main__" and source_digest(cls) not in (None, code):
         raise OtherCode(name)
     plugin: Plugin = object.__new__(cls)
     vars(plugin).update(values)  # they were checked before they were sent
     return Choice(name, plugin, file, code, identity)
-
-
-@cache
-def _imported_once(kind: Kind, file: str, name: str, code: str) -> type[Plugin]:
-    """So that an edit in the middle of a grid does not reach a worker that has begun."""
-    return registry.find(kind, Item(name, file=file))[1]

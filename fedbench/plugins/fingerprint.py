@@ -9,14 +9,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from importlib import resources
 from importlib.util import find_spec
 from pathlib import Path
 
 from .pickling import pack
+from .syntax import outline
 
 ENGINE = 3
 """Raised whenever a change to the engine moves results."""
 
+BUILT_IN = ("fedbench", "fedbench_methods", "fedbench_datasets", "fedbench_noise")
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 
 
@@ -62,9 +65,9 @@ def source_files(cls: type) -> list[Path]:
 
 
 @cache
-def engine_digest() -> str:
-    """Of all the engine's source, whatever its line endings."""
-    files = Path(__file__).parents[1].rglob("*.py")
+def installation_digest() -> str:
+    """Of all of fedbench's own source, whatever its line endings."""
+    files = (file for name in BUILT_IN for file in Path(str(resources.files(name))).rglob("*.py"))
     return digest(sorted(file.read_text(encoding="utf-8") for file in files))
 
 
@@ -86,19 +89,10 @@ def _collect(file: Path, package: str, trees: dict[Path, str]) -> None:
     if file in trees:
         return
     tree = ast.parse(file.read_bytes())
-    for node in ast.walk(tree):
-        if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [statement for statement in body if not _is_prose(statement)]
-    trees[file] = ast.unparse(tree)
+    trees[file] = digest(outline(tree))
     if not in_engine(package):  # ENGINE stands for the engine's other files
         for imported in _local_imports(tree, file, package):
             _collect(imported, package, trees)
-
-
-def _is_prose(statement: ast.AST) -> bool:
-    if isinstance(statement, ast.Assign):
-        return ast.unparse(statement.targets[0]) in ("citation", "departures", "licence")
-    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 def _local_imports(tree: ast.AST, file: Path, package: str) -> Iterator[Path]:

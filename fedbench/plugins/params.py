@@ -2,27 +2,37 @@
 
 import dataclasses
 import inspect
-import math
+import os
 import sys
+import typing
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import (
-    Any,
-    ClassVar,
-    Literal,
-    Self,
-    Union,
-    dataclass_transform,
-    get_args,
-    get_origin,
-)
+from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
+
+import pydantic
 
 from ..errors import InputError, match_name
 
 Value = bool | int | float | str | Path | None
 NONE = "none"
-BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+TYPES: dict[type, Any] = {
+    bool: bool,
+    int: Annotated[int, pydantic.BeforeValidator(float)],  # so that 1e3 is a count
+    float: Annotated[pydantic.FiniteFloat, pydantic.AfterValidator(lambda x: x + 0.0)],  # no -0.0
+    str: str,
+    Path: Annotated[pydantic.FilePath, pydantic.BeforeValidator(os.path.expanduser)],
+}
+WANTED = {
+    "bool_parsing": "true or false",
+    "float_parsing": "a number",
+    "value_error": "a number",
+    "finite_number": "a finite number",
+    "int_from_float": "a whole number",
+    "int_parsing_size": "a smaller number",
+}
+"""By pydantic's name for the fault. Any other is a limit."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,25 +51,43 @@ class Param:
     choices: tuple[str, ...] = ()
     optional: bool = False
 
-    def parse(self, name: str, given: object) -> Value:
+    @classmethod
+    def of(cls, owner: type, field: dataclasses.Field[Any]) -> "Param":
+        """From a dataclass's field, with or without `param`."""
+        hint: Any = field.type
+        if isinstance(hint, str):  # under `from __future__ import annotations`
+            hint = eval(hint, vars(sys.modules[owner.__module__]))
+        options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+        kind, *others = (option for option in options if option is not NoneType)
+        choices = get_args(kind) if get_origin(kind) is Literal else ()
+        is_words = bool(choices) and all(isinstance(choice, str) for choice in choices)
+        if others or not (is_words or kind in TYPES):
+            raise TypeError(
+                f"{owner.__name__}.{field.name} is a parameter, so it must be a bool, int, float, "
+                "str, Path or Literal of words. Mark anything else as a ClassVar"
+            )
+        declared: Param = field.metadata.get("param", cls())
+        return dataclasses.replace(
+            declared,
+            required=field.default is dataclasses.MISSING,
+            default=None if field.default is dataclasses.MISSING else field.default,
+            type=str if choices else kind,
+            choices=choices,
+            optional=NoneType in options,
+        )
+
+    def parse(self, name: str, given: object) -> Any:
         """`given`, which may be text, as a checked value of this parameter's type."""
         text = str(given).strip()
         if self.optional and (given is None or (text.lower() == NONE and self.type is not str)):
             return None
-        if self.choices:
-            return match_name(name, text, self.choices)
-        if self.type is bool:
-            if text.lower() not in BOOLEANS:
-                raise InputError(f"{name} must be true or false, not {text!r}.")
-            return BOOLEANS[text.lower()]
-        if self.type in (int, float):
-            return self._number(name, text)
-        if self.type is Path:
-            path = Path(text).expanduser()
-            if not path.is_file():
-                raise InputError(f"there is no file {text!r}. Check the path.")
-            return path
-        return text
+        if self.type is str:
+            return match_name(name, text, self.choices) if self.choices else text
+        limits = self.minimum, self.maximum, self.above, self.below
+        try:
+            return _validator(self.type, *limits).validate_python(text)
+        except pydantic.ValidationError as error:
+            raise InputError(self._complaint(name, text, error.errors()[0]["type"])) from None
 
     @property
     def allowed(self) -> str:
@@ -75,26 +103,21 @@ class Param:
         words = (f"{word} {show(limit)}" for word, limit in limits.items() if limit is not None)
         return " and ".join(words)
 
-    def _number(self, name: str, text: str) -> float:
-        try:
-            number = float(text)
-        except ValueError:
+    def _complaint(self, name: str, text: str, fault: str) -> str:
+        if self.type is Path:
+            return f"there is no file {text!r}. Check the path."
+        if fault in WANTED:
             hint = " Write decimals with a point." if "," in text else ""
-            raise InputError(f"{name} must be a number, not {text!r}.{hint}") from None
-        if not math.isfinite(number):
-            raise InputError(f"{name} must be a finite number, not {text!r}.")
-        if self.type is int and not number.is_integer():
-            raise InputError(f"{name} must be a whole number, not {text!r}.")
-        if (
-            (self.minimum is not None and number < self.minimum)
-            or (self.maximum is not None and number > self.maximum)
-            or (self.above is not None and number <= self.above)
-            or (self.below is not None and number >= self.below)
-        ):
-            percent = 1 in (self.maximum, self.below) and 2 <= number < 100
-            hint = f" For {number:g}%, write {number / 100:g}." if percent else ""
-            raise InputError(f"{name} must be {self.allowed}, not {text}.{hint}")
-        return int(number) if self.type is int else number + 0.0  # -0.0 becomes 0.0
+            return f"{name} must be {WANTED[fault]}, not {text!r}.{hint}"
+        is_percent = 1 in (self.maximum, self.below) and 2 <= (number := float(text)) < 100
+        hint = f" For {number:g}%, write {number / 100:g}." if is_percent else ""
+        return f"{name} must be {self.allowed}, not {text}.{hint}"
+
+
+@cache
+def _validator(kind: type, ge: Any, le: Any, gt: Any, lt: Any) -> pydantic.TypeAdapter[Any]:
+    limited: Any = Annotated[TYPES[kind], pydantic.Field(ge=ge, le=le, gt=gt, lt=lt)]
+    return pydantic.TypeAdapter(limited)
 
 
 def param(
@@ -127,7 +150,7 @@ def show(value: Value) -> str:
     return str(value)
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True)
+@typing.dataclass_transform(frozen_default=True, kw_only_default=True)
 class Params:
     """A subclass is a frozen dataclass whose fields are checked when it is made."""
 
@@ -140,7 +163,7 @@ class Params:
             raise TypeError(f"{cls.__name__}.{name} needs a type, as in `{name}: float = ...`")
         made: Any = dataclasses.dataclass(frozen=True, kw_only=True)(cls)
         params = {
-            field.name: _typed(cls, field)
+            field.name: Param.of(cls, field)
             for field in dataclasses.fields(made)
             if field.name in annotations
         }
@@ -169,28 +192,3 @@ class Params:
     def changed(self, **given: object) -> Self:
         """A copy with other values."""
         return type(self)(**(self.values() | given))
-
-
-def _typed(owner: type, field: dataclasses.Field[Any]) -> Param:
-    hint: Any = field.type
-    if isinstance(hint, str):  # under `from __future__ import annotations`
-        hint = eval(hint, vars(sys.modules[owner.__module__]))
-    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-    kind, *others = (option for option in options if option is not NoneType)
-    choices = get_args(kind) if get_origin(kind) is Literal else ()
-    is_words = bool(choices) and all(isinstance(choice, str) for choice in choices)
-    if others or not (is_words or kind in (bool, int, float, str, Path)):
-        raise TypeError(
-            f"{owner.__name__}.{field.name} is a parameter, so it must be a bool, int, float, "
-            "str, Path or Literal of words. Mark anything else as a ClassVar"
-        )
-    required = field.default is dataclasses.MISSING
-    declared: Param = field.metadata.get("param", Param())
-    return dataclasses.replace(
-        declared,
-        required=required,
-        default=None if field.default is dataclasses.MISSING else field.default,
-        type=str if choices else kind,
-        choices=choices,
-        optional=NoneType in options,
-    )

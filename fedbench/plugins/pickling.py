@@ -1,19 +1,20 @@
-"""Takes users' code to workers: classes that cannot be imported by value, and files as copies."""
+"""Pickles users' code: classes that cannot be imported by value, and files as their copies."""
 
 import io
 import linecache
 import marshal
 import pickle
 import sys
-import tempfile
 from collections.abc import Callable, Mapping
-from functools import _lru_cache_wrapper, cached_property, lru_cache
-from importlib import import_module, invalidate_caches
-from pathlib import Path, PurePath
+from functools import cached_property, lru_cache
+from importlib import import_module
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
+
+_CACHED: Any = type(lru_cache(int))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -34,7 +35,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return import_module, (part.__name__,)
         if isinstance(part, cached_property):
             return cached_property, (part.func,), {"attrname": part.attrname}
-        if isinstance(part, _lru_cache_wrapper) and part.__module__ == "__main__":
+        if isinstance(part, _CACHED) and part.__module__ == "__main__":
             return _cached, (part.__wrapped__, part.cache_parameters())
         return super().reducer_override(part)
 
@@ -46,21 +47,8 @@ def pack(parcel: object, carried: Mapping[Path, str] | None = None) -> bytes:
     return buffer.getvalue()
 
 
-def carried_name(path: PurePath) -> str:
-    """Keeps the folders, so that a file finds its helpers where they were."""
-    return "/".join(path.parts[1:])
-
-
-def unpack(packed: bytes, files: Mapping[str, bytes]) -> Any:
-    root = Path(tempfile.gettempdir()) / "carried"  # each worker has a temporary folder of its own
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content)
-    for name in files:
-        folder = next(each for each in (root / name).parents if not (each / "__init__.py").exists())
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))
-    invalidate_caches()
+def unpack(packed: bytes, root: Path) -> Any:
+    """`root` holds the copies of the carried files."""
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, name: str) -> Path:

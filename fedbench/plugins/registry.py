@@ -84,7 +84,10 @@ def _load(kind: Kind, name: str) -> type[Plugin]:
 def name_of(cls: type[Plugin]) -> str | None:
     """The name under which a class is installed, if it is."""
     for name, claims in installed(cls.plugin_kind).items():
-        if (claims[0].module, claims[0].attr) == (cls.__module__, cls.__qualname__):
+        point = claims[0]
+        # A package may offer a class that one of its modules defines.
+        is_near = f"{cls.__module__}.".startswith(f"{point.module}.")
+        if is_near and point.attr == cls.__qualname__:
             return name
     return None
 

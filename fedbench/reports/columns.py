@@ -76,6 +76,7 @@ class Column:
         facts = {"dataset": row.dataset, "noise": row.noise, "clients": row.clients}
         facts |= {"protocol": row.protocol, **row.all_settings, "data": row.data_hash}
         files = {f"noise {name}": value for name, value in row.parameters["noise"].items()}
+        facts |= {"made by": row.other_code} if row.other_code else {}
         return facts | files | {"metric": self.view.metric or row.metric}
 
     @property
@@ -119,7 +120,7 @@ def in_order(value: object) -> tuple[bool, tuple[str, str]]:
 
 def contested(board: Sequence[Column]) -> list[Column]:
     """The settings that count towards a mean rank. To come first alone says nothing."""
-    return [column for column in board if len(column.ranks) > 1]
+    return [column for column in board if len(column.ranks) > 1 and not column.example.other_code]
 
 
 def mean_ranks(board: Sequence[Column]) -> dict[str, list[float]]:

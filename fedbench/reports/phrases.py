@@ -55,6 +55,17 @@ def gaps(cell: Cell, column: Column) -> str | None:
     return f"of {counted(len(column.seeds), 'seed')}, {', '.join(faults)}" if faults else None
 
 
+def caveats(column: Column) -> list[str]:
+    rows = [row for cell in column.cells for row in cell.rows]
+    versions = " and ".join(sorted({row.made_by for row in rows}))
+    notes = [UNRANKED] * column.hidden_classes
+    if column.example.other_code:
+        notes.append(f"Made by {versions}. The other tables' code differs, so numbers may too.")
+    elif len({row.setting_fingerprint for row in rows}) > 1:
+        notes.append(f"Rows come from different code, of {versions}. `fedbench check` tests them.")
+    return notes
+
+
 def fact(key: str, value: object) -> str:
     if key == "clients" and isinstance(value, int):
         return counted(value, "client")

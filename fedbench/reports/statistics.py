@@ -1,11 +1,11 @@
 """Paired comparisons over seeds."""
 
-import math
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import fmean
 
-from scipy.special import stdtr, stdtrit
+from scipy import stats
 
 LEVEL = 0.05
 FEWEST_SEEDS_FOR_A_TEST = 5
@@ -26,16 +26,17 @@ def paired(scores: Mapping[int, float], baseline: Mapping[int, float]) -> Differ
     gaps = [score - baseline[seed] for seed, score in scores.items() if seed in baseline]
     if len(gaps) < 2:
         return Difference(gaps[0], 1) if gaps else None
-    mean, error, freedom = fmean(gaps), stdev(gaps) / math.sqrt(len(gaps)), len(gaps) - 1
-    p = 2 * float(stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
-    return Difference(mean, len(gaps), (mean - margin(gaps), mean + margin(gaps)), p)
+    with warnings.catch_warnings(action="ignore"):  # SciPy warns if all gaps are equal
+        test = stats.ttest_1samp(gaps, 0)
+        low, high = map(float, test.confidence_interval(1 - LEVEL))
+    return Difference(fmean(gaps), len(gaps), (low, high), float(test.pvalue) if any(gaps) else 1)
 
 
 def margin(values: Collection[float]) -> float:
     """Half the width of the mean's 95% interval; 0 for a single value."""
     if len(values) < 2:
         return 0
-    return stdev(values) / math.sqrt(len(values)) * float(stdtrit(len(values) - 1, 1 - LEVEL / 2))
+    return float(stats.sem(list(values)) * stats.t.isf(LEVEL / 2, len(values) - 1))
 
 
 def significant(differences: Mapping[str, Difference]) -> set[str]:
@@ -55,8 +56,5 @@ def significant(differences: Mapping[str, Difference]) -> set[str]:
 
 def ranks(means: Mapping[str, float]) -> dict[str, float]:
     """1 for the highest. Equal scores share the mean of their places."""
-    values = [round(mean, 8) for mean in means.values()]
-    return {
-        name: sum(other > value for other in values) + (1 + values.count(value)) / 2
-        for name, value in zip(means, values, strict=True)
-    }
+    places = stats.rankdata([-round(mean, 8) for mean in means.values()])
+    return dict(zip(means, places.tolist(), strict=True))

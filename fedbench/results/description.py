@@ -49,8 +49,8 @@ class Heading:
             if not holds:
                 raise InputError(f"{path} has a value of the wrong kind. {remedy}")
         points = Param(type=float, minimum=0, optional=True)
-        tolerance: Any = points.parse(f"{path}: tolerance", suite.get("tolerance"))
-        tolerances: Any = {k: points.parse(f"{path}: tolerances.{k}", v) for k, v in own.items()}
+        tolerance = points.parse(f"{path}: tolerance", suite.get("tolerance"))
+        tolerances = {k: points.parse(f"{path}: tolerances.{k}", v) for k, v in own.items()}
         return cls(title, tolerance, labels, order, tolerances)
 
 

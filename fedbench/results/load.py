@@ -1,6 +1,6 @@
 """What `fedbench.run` returns, and the same from a folder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -66,6 +66,16 @@ def record_of(run: Row | Record, store: Store | None) -> Record:
     if isinstance(run, Record):
         return run
     return store.record(run) if store else Record(row=run)
+
+
+def kept(records: Iterable[Record], store: Store | None) -> dict[str, Row | Record]:
+    """Stores each as it comes. By key, just its row wherever the rest can be read back."""
+    held: dict[str, Row | Record] = {}
+    for record in records:
+        if store:
+            store.save(record)
+        held[record.row.key] = record.row if store and record.row.status != "failed" else record
+    return held
 
 
 def load(folder: str | Path) -> Results:

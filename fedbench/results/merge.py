@@ -1,7 +1,7 @@
 """The rows of several folders as one board."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import InputError
@@ -20,7 +20,7 @@ class Merged:
 
     conflicts: list[str] = field(default_factory=list)
     descriptions: list[Description] = field(default_factory=list)
-    _rows: dict[str, tuple[Row, Path]] = field(default_factory=dict)
+    _rows: dict[tuple[str, str | None], tuple[Row, Path]] = field(default_factory=dict)
     _stores: dict[Path, Store] = field(default_factory=dict)
 
     @property
@@ -37,7 +37,7 @@ class Merged:
         )
 
     def record(self, row: Row) -> Record:
-        folder = self._rows[row.key][1]
+        folder = self._rows[row.key, row.other_code][1]
         if folder not in self._stores:
             self._stores[folder] = Store(folder)
         return self._stores[folder].record(row)
@@ -56,14 +56,13 @@ class Merged:
         versions = {(row.setting, row.method): (row, where) for row, where in earlier}
         draws = {(row.setting, row.seed): (row, where) for row, where in earlier}
         for row in rows:
-            twin, where = self._rows.get(row.key, (None, folder))
+            if self._stands_apart(row, versions.get((row.setting, row.method), (row,))[0]):
+                row = replace(row, other_code=row.made_by)
+            twin, where = self._rows.get((row.key, row.other_code), (None, folder))
             if twin and twin.status != "failed":
-                if row.status != "failed" and any(
-                    getattr(row, n) != getattr(twin, n) for n in OUTCOME
-                ):
-                    self._conflict(
-                        row, folder, f"has other results ({row.score} for {twin.score})", where
-                    )
+                if row.status != "failed" and _outcome(row) != _outcome(twin):
+                    what = f"has other results ({row.score} for {twin.score})"
+                    self._conflict(row, folder, what, where)
                 continue
             twin, where = versions.get((row.setting, row.method), (row, folder))
             if (twin.fingerprint, twin.parameters) != (row.fingerprint, row.parameters):
@@ -73,12 +72,22 @@ class Merged:
             if (twin.partition_hash, twin.noise_hash) != (row.partition_hash, row.noise_hash):
                 self._conflict(row, folder, "met another partition, split or noise", where)
                 continue
-            self._rows[row.key] = row, folder
+            self._rows[row.key, row.other_code] = row, folder
+
+    def _stands_apart(self, row: Row, met: Row) -> bool:
+        """Whether another version of fedbench made it, and it does not just repeat a row."""
+        twin, _ = self._rows.get((row.key, None), (None, None))
+        is_repeat = twin is not None and _outcome(twin) == _outcome(row)
+        return row.made_by != met.made_by and row.fingerprint != met.fingerprint and not is_repeat
 
     def _conflict(self, row: Row, folder: Path, what: str, other: Path) -> None:
         self.conflicts.append(
             f"{row.title}: in {folder} it {what} than in {other}, and is left out."
         )
+
+
+def _outcome(row: Row) -> list[object]:
+    return [getattr(row, name) for name in OUTCOME]
 
 
 def merge(boards: Sequence[str | Path]) -> Merged:

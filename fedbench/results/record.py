@@ -7,9 +7,12 @@ from functools import cached_property
 from typing import Any, Literal
 
 from ..errors import InputError
+from ..plugins.registry import DISTRIBUTION
 from ..wording import counted
 from .saved import Saved
 
+FIRST_RELEASE = "0.1.0"
+"""Its failed runs name no version."""
 FORMAT = 1
 """The version of a results folder's files."""
 UNRECORDED = {"schedule": "constant", "clip": 0.0, "server_optimizer": "none"}
@@ -82,6 +85,8 @@ class Row:
     parameters: dict[str, Any]
     """Every value of the method, the data set and the noise, defaults included."""
     versions: dict[str, str] | None = None
+    other_code: str | None = None
+    """`made_by`, if the row stands apart from those of another version of fedbench."""
     format: int = FORMAT
     key: str
     fingerprint: str
@@ -93,6 +98,13 @@ class Row:
     @property
     def all_settings(self) -> dict[str, Any]:
         return self.settings | {k: v for k, v in UNRECORDED.items() if k not in self.settings}
+
+    @property
+    def made_by(self) -> str:
+        """The version of fedbench, told apart even where its number has not changed."""
+        versions = self.versions or {}
+        source = f"+{versions['source'][:6]}" if "source" in versions else ""
+        return f"fedbench {versions.get(DISTRIBUTION, FIRST_RELEASE)}{source}"
 
     @property
     def order(self) -> tuple[str, str, int, str, str, str, int]:
@@ -114,7 +126,7 @@ class Row:
         """Equal for exactly those rows that may be compared."""
         shared = (self.dataset, self.data_hash, self.protocol, self.clients, self.noise)
         values = {kind: each for kind, each in self.parameters.items() if kind != "method"}
-        return json.dumps([shared, self.settings, values], sort_keys=True)
+        return json.dumps([shared, self.settings, values, self.other_code or ""], sort_keys=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,12 +8,13 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import MISSING, fields
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from ..errors import InputError
-from ..plugins.params import BOOLEANS
+from ..plugins.params import Param
 from ..sheets import read_sheet
 from .record import Row, check_format
 
@@ -93,7 +94,7 @@ def _reader(hint: Any) -> Callable[[str], object]:
         return {word: word for word in get_args(hint)}.__getitem__
     readers: dict[object, Callable[[str], object]] = {
         str: str,
-        bool: lambda text: BOOLEANS[text.lower()],
+        bool: partial(Param(type=bool).parse, "it"),
         int: lambda text: int(_number(text)) if "." in text or "," in text else int(text),
         float: _number,
         dict: _mapping,

@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -65,7 +66,8 @@ class Store:
         path, known = self._path(row), self._entries[row.key].get(row.fingerprint)
         has_record = known is not None and known.written is not None
         if not (has_record or path in self._damaged or (self._aside / path.name).exists()):
-            self._add(Entry(row, None))
+            plain = replace(row, other_code=None) if row.other_code else row
+            self._add(Entry(plain, None, stood_apart=plain is not row))
 
     def open_for_writing(self) -> None:
         with self._writing():
@@ -109,7 +111,7 @@ class Store:
         row, path = record.row, self._path(record.row)
         written = time.time_ns() if written is None else written
         fields = vars(record) | {"row": {name: getattr(row, name) for name in NAMES}}
-        del fields["saved"]
+        del fields["saved"], fields["row"]["other_code"]  # that follows from the other rows
         with self.locked():
             if row.status == "failed":
                 self.refresh()
@@ -141,9 +143,8 @@ class Store:
             self.write_table(self.rows()[0])
 
     def rows(self) -> tuple[list[Row], list[Row]]:
-        """The current rows, and those that another version of their code has superseded."""
-        current, superseded = sort_out(e for each in self._entries.values() for e in each.values())
-        return [entry.row for entry in current], [entry.row for entry in superseded]
+        """The rows of results.csv, and those that an edit has superseded."""
+        return sort_out(entry for each in self._entries.values() for entry in each.values())
 
     def write_table(self, rows: Iterable[Row]) -> None:
         self.write("results.csv", to_csv(rows, self._notes))

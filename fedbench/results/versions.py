@@ -1,40 +1,68 @@
-"""Which of a folder's rows are current, so that a table never mixes versions of code."""
+"""Which of a folder's rows belong together, so that a table never mixes versions of code.
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+An edit of the user's supersedes rows. Another version of fedbench only makes them stand apart.
+"""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import version
+
+from ..plugins.fingerprint import ENGINE, installation_digest
+from ..plugins.registry import DISTRIBUTION
 from .record import Row
 
 
-@dataclass(frozen=True)
+@cache
+def own_versions() -> dict[str, str]:
+    number = version(DISTRIBUTION)
+    return {DISTRIBUTION: number, "engine": str(ENGINE), "source": installation_digest()}
+
+
+@dataclass(frozen=True, eq=False)
 class Entry:
     row: Row
     written: int | None
     """When its record was written; None for a row that only results.csv holds."""
+    stood_apart: bool = False
+    """In results.csv."""
 
     @property
     def is_published(self) -> bool:
-        """Whether it stands whatever code made it. A user's own file gets no such trust."""
+        """Whether it stands on its key alone. A user's own file gets no such trust."""
         row = self.row
+        if self.written is not None or self.stood_apart:
+            return False
         items = [row.method, row.dataset, row.noise, *map(str, row.settings.values())]
-        return self.written is None and not any(".py:" in item for item in items)
+        is_same_engine = (row.versions or {}).get("engine", str(ENGINE)) == str(ENGINE)
+        return is_same_engine and not any(".py:" in item for item in items)
 
 
-def sort_out(entries: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """The current entries in the order of results.csv, and those that newer ones superseded."""
-    by_age = sorted(entries, key=lambda entry: entry.written or 0)
+def sort_out(entries: Iterable[Entry]) -> tuple[list[Row], list[Row]]:
+    """The rows of results.csv in their order, and those that an edit has superseded."""
+    by_age = sorted(entries, key=lambda entry: (entry.written or 0, not entry.stood_apart))
+    by_version = defaultdict(list)
+    for entry in by_age:
+        by_version[entry.row.made_by].append(entry)
+    superseded = {entry for same in by_version.values() for entry in _displaced(same)}
+    kept = [entry for entry in by_age if entry not in superseded]
+    apart = set(_displaced(kept))
+    rows = (replace(e.row, other_code=e.row.made_by) if e in apart else e.row for e in kept)
+    return sorted(rows, key=lambda row: row.order), [e.row for e in by_age if e in superseded]
+
+
+def _displaced(by_age: Sequence[Entry]) -> Iterable[Entry]:
+    """Those whose code is not that of the newest rows in their setting."""
     newest = {(entry.row.setting, entry.row.method): entry.row for entry in by_age}
     shared = {entry.row.setting: entry.row.setting_fingerprint for entry in by_age}
     recorded = {entry.row.key for entry in by_age if entry.written is not None}
-    current: list[Entry] = []
-    superseded: list[Entry] = []
-    for entry in sorted(by_age, key=lambda entry: entry.row.order):
+    for entry in by_age:
         row, latest = entry.row, newest[entry.row.setting, entry.row.method]
         if entry.is_published:
             is_current = row.key not in recorded
         else:
             is_current = row.fingerprint == latest.fingerprint
             is_current &= row.setting_fingerprint == shared[row.setting]
-        is_current &= row.parameters["method"] == latest.parameters["method"]
-        (current if is_current else superseded).append(entry)
-    return current, superseded
+        if not is_current or row.parameters["method"] != latest.parameters["method"]:
+            yield entry

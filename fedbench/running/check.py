@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any
 
 from ..data.dataset import Dataset
 from ..data.noise import Noise
@@ -24,17 +23,15 @@ from ..plugins.params import Param
 from ..reports.formats.markdown import markdown
 from ..reports.tables.regression import Comparison, Pair
 from ..results.description import Description
-from ..results.load import record_of
 from ..results.locate import find_board
 from ..results.record import Record, Row
 from ..results.results_csv import read_csv
 from ..results.store import Store
 from .devices import parse_device
-from .executors.choose import executor
+from .executors import executor
 from .progress import Progress
 from .publish import credit, publish
 from .reuse import mention_default_protocol
-from .trainer import Trainer
 
 DEFAULT_TOLERANCE = 2.0
 
@@ -64,7 +61,7 @@ def check(
 ) -> Verdict:
     """Reruns a results folder or a shipped board. The arguments are `fedbench check`'s flags."""
     count = None if sample is None else parse_count("sample", sample)
-    points: Any = Param(type=float, minimum=0, optional=True).parse("tolerance", tolerance)
+    points = Param(type=float, minimum=0, optional=True).parse("tolerance", tolerance)
     if count and update:
         raise InputError("--update would mix old and new runs in a row. Leave out --sample.")
     planner = Planner(Sources.from_environment(data_dir, offline), parse_device(device))
@@ -75,14 +72,14 @@ def check(
     limits = (points, description.heading.tolerance, DEFAULT_TOLERANCE)
     rows = read_csv(table) if table.is_file() else []
     suite = Suite.read(folder, {}) if description.grids else Suite(path, [], description.heading)
-    mention_default_protocol(suite.grids, [Store(folder)])
-    asked = {run.place: run for grid in suite.grids for run in grid.runs()}
+    mention_default_protocol(suite.grids, {folder: rows})
+    asked = {run.place: run for run in suite.runs()}
     if not rows and not asked:
         raise InputError(f"{folder} holds no runs. Name a folder that `fedbench run` wrote.")
 
     # After a change of data, a folder has two rows in one place. The rerun tells which is current.
     before: dict[object, list[Row]] = defaultdict(list)
-    for row in rows:
+    for row in sorted(rows, key=lambda row: not row.other_code):
         if row.status != "failed":
             before[row.place].append(row)
     lost = [row.title for row in rows if row.place not in before and row.place not in asked]
@@ -99,13 +96,13 @@ def check(
     for run in runs:
         planner.scenario(run)
     with workers as execute, Progress(len(runs), progress) as bar:
-        results = Trainer(planner, execute, bar).train(runs, None, save=False)
+        results = {r.row.key: r for r in bar.tracked(execute(list(map(planner.job, runs))))}
 
-    records = [record_of(results[run.key], None) for run in runs]
+    records = [results[run.key] for run in runs]
     pairs = []
     for run, record in zip(runs, records, strict=True):
         if olds := before.get(run.place):
-            old = next((row for row in olds if row.key == run.key), olds[-1])
+            old = next((row for row in olds[::-1] if row.key == run.key), olds[-1])
             is_edited = run.fingerprint_under(old.setting_fingerprint) != old.fingerprint
             pairs.append(Pair(old, record.row, is_edited))
     absent = [run.title for place, run in asked.items() if place not in before and run not in fresh]

@@ -1,10 +1,14 @@
-"""Where tensors live. A run makes its device torch's default, so methods never name one."""
+"""What a run computes on: one thread, and a default device, so that methods never name one."""
 
 import re
-from contextlib import AbstractContextManager, nullcontext
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import lru_cache
 from typing import Any
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 from ..errors import InputError
 
@@ -28,3 +32,21 @@ def check_present(device: str) -> None:
 def default_device(device: str) -> AbstractContextManager[Any]:
     # torch's context slows every call, so the CPU goes without.
     return nullcontext() if device == "cpu" else torch.device(device)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums round differently on several threads, and one run per core is faster anyway."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with _thread_pools(len(sys.modules)).limit(limits=1):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding the pools is slow, and only an import can bring a new one."""
+    return ThreadpoolController()

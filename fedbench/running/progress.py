@@ -2,13 +2,14 @@
 
 import logging
 import time
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import Self
 
 from rich import progress
 from rich.console import Console
 
-from ..results.record import Row
+from ..results.record import Record, Row
 
 logger = logging.getLogger("fedbench")
 
@@ -45,7 +46,12 @@ class Progress:
         """For runs that turn out to be stored."""
         self._total -= count
 
-    def advance(self, row: Row) -> None:
+    def tracked(self, records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            yield record
+            self._advance(record.row)
+
+    def _advance(self, row: Row) -> None:
         self._done += 1
         done, total = self._done, self._total
         left = timedelta(seconds=round((time.monotonic() - self._start) / done * (total - done)))

@@ -65,6 +65,13 @@ def publish(store: Store, validation: bool = False) -> None:
             "For tables of the present one alone, use another --out.",
             dataset,
         )
+    if apart := [row for row in current if row.other_code]:
+        logger.warning(
+            "%d stored runs of %s came from another version of fedbench, whose numbers may differ. "
+            "They stand in tables of their own. To compare with them, run those methods again.",
+            len(apart),
+            ", ".join(sorted({row.method for row in apart})),
+        )
     if superseded:
         logger.warning(
             "%d stored runs of %s came from other code. They are kept, but left out of the tables.",

@@ -1,16 +1,16 @@
 """Which runs of a request need no training."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..planning.grid import Grid
 from ..planning.protocols import DEFAULT
 from ..planning.runs import Run
+from ..planning.suites import Suite
 from ..results.record import Row
 from ..results.store import Store
 from ..wording import counted
-from .trainer import stored
 
 logger = logging.getLogger("fedbench")
 
@@ -18,15 +18,13 @@ logger = logging.getLogger("fedbench")
 class Reuse:
     """Looks in the output folder, and then in the board whose suite is being run."""
 
-    def __init__(
-        self, runs: Sequence[Run], store: Store | None, suite: Path | None, save: bool
-    ) -> None:
+    def __init__(self, runs: Sequence[Run], store: Store | None, suite: Suite, save: bool) -> None:
         self._store, self._board = store, None
         self.own, self.borrowed = stored(store, runs, save), dict[str, Row]()
-        if suite and suite.name == "suite.toml" and not save and not is_in(suite, store):
-            self._board = Store(suite.parent)
+        if suite.path and suite.path.name == "suite.toml" and not (save or is_in(suite, store)):
+            self._board = Store(suite.path.parent)
             self.borrowed = stored(self._board, [run for run in runs if run.key not in self.own])
-        self.rows, self.folders = self.own | self.borrowed, [store, self._board]
+        self.rows = self.own | self.borrowed
         for source, rows in ((store, self.own), (self._board, self.borrowed)):
             if source and rows:
                 logger.info("%d of %d runs are already in %s.", len(rows), len(runs), source.folder)
@@ -39,15 +37,17 @@ class Reuse:
                 len(older),
                 ", ".join(sorted({run.method.item for run in older})),
             )
+        folders = {each.folder: each.rows()[0] for each in (store, self._board) if each}
+        mention_default_protocol(suite.grids, folders)
 
     def settle(self) -> None:
         """Makes the reused rows current ones of the output folder."""
         if (store := self._store) is None:
             return
         # After an edit is undone, the earlier version's runs are the current ones again.
-        superseded = {(row.key, row.fingerprint) for row in store.rows()[1]}
+        current = {(row.key, row.fingerprint) for row in store.rows()[0] if not row.other_code}
         for row in self.own.values():
-            if (row.key, row.fingerprint) in superseded:
+            if (row.key, row.fingerprint) not in current:
                 store.save(store.record(row))
         for row in self.borrowed.values():
             if self._board and self._board.has_record(row):
@@ -56,18 +56,30 @@ class Reuse:
                 store.adopt(row)
 
 
-def mention_default_protocol(grids: Sequence[Grid], folders: Iterable[Store | None]) -> None:
+def mention_default_protocol(grids: Sequence[Grid], folders: Mapping[Path, Sequence[Row]]) -> None:
     """Such a command made the folder's `robust` runs when that was the default."""
-    for store in () if all(grid.names_protocol for grid in grids) else filter(None, folders):
-        if count := sum(row.protocol == "robust" for row in store.rows()[0]):
+    for folder, rows in () if all(grid.names_protocol for grid in grids) else folders.items():
+        if count := sum(row.protocol == "robust" for row in rows):
             logger.warning(
                 "%s holds %s under the protocol robust, which is no longer the default. These runs "
                 "name no protocol, and so take %s. For the stored set-up, add --protocol robust, "
                 'or protocol = "robust" to a suite.',
-                *(store.folder, counted(count, "run"), DEFAULT),
+                *(folder, counted(count, "run"), DEFAULT),
             )
 
 
-def is_in(suite: Path | None, store: Store | None) -> bool:
+def is_in(suite: Suite, store: Store | None) -> bool:
     """Whether the suite is the folder's own suite.toml."""
-    return bool(suite and store and suite.resolve() == (store.folder / "suite.toml").resolve())
+    path = suite.path
+    return bool(path and store and path.resolve() == (store.folder / "suite.toml").resolve())
+
+
+def stored(store: Store | None, runs: Sequence[Run], save: bool = False) -> dict[str, Row]:
+    """By key, the rows that need not be trained again."""
+    found = [store.finished(run.key, run.fingerprint) for run in runs] if store else []
+    return {
+        row.key: row
+        for row in filter(None, found)
+        # A run that diverged at once has no selected round to save.
+        if not save or row.round is None or (store and store.has_saved(row))
+    }

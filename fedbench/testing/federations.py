@@ -12,18 +12,17 @@ from torch import Tensor
 from ..data.sources import Sources
 from ..evaluation.holdings import hand_out
 from ..federation.client import Holding, Labels, TrueNoise
+from ..federation.messages import Channel
 from ..federation.method import Method, Oracle
-from ..federation.simulation import Federation, one_thread
-from ..federation.training import Training
-from ..federation.transport import Channel
+from ..federation.simulation import Federation
 from ..federation.weights import Weights
 from ..models.graph import Graph
 from ..models.model import Backbone
 from ..planning.grid import Grid
 from ..planning.job import Job
 from ..planning.planner import Planner
-from ..planning.protocols import PROTOCOLS, named
-from ..plugins.choice import choose
+from ..planning.settings import Settings
+from ..running.devices import one_thread
 
 SMALL_GRAPH = "synthetic:nodes=300:features=64:classes=3:density=0.15"
 
@@ -45,18 +44,11 @@ class Trial:
     """A method that has been set up. `clients` and `server` are its own objects."""
 
     def __init__(
-        self,
-        method: Method,
-        holdings: Sequence[Holding],
-        backbone: Backbone,
-        training: Training,
-        seed: int,
+        self, method: Method, holdings: Sequence[Holding], settings: Settings, seed: int
     ) -> None:
         self._channels = _Recorder(), _Recorder()
         with one_thread():
-            self._federation = Federation(
-                method, holdings, backbone, training, seed, self._channels
-            )
+            self._federation = Federation(method, holdings, settings, seed, self._channels)
         self.clients: Sequence[Any] = self._federation.clients
         self.server: Any = self._federation.server
 
@@ -132,8 +124,8 @@ def on_clients(
     if Oracle.TRUE_NOISE in method.oracles():
         clean = TrueNoise(0, torch.eye(clients[0].labels.classes))
         clients = [replace(client, true_noise=clean) for client in clients]
-    training = PROTOCOLS["robust"].settings.training(named(settings))
-    return Trial(method, clients, choose(Backbone, backbone).plugin, training, seed)
+    chosen = Settings.resolve("robust", settings | {"backbone": backbone})
+    return Trial(method, clients, chosen, seed)
 
 
 def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
@@ -147,7 +139,7 @@ def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
 def trial_of(job: Job) -> Trial:
     method = job.method.plugin
     holdings = hand_out(job.scenario, method.oracles())
-    return Trial(method, holdings, job.backbone.plugin, job.training, job.row.seed)
+    return Trial(method, holdings, job.settings, job.row.seed)
 
 
 def small_job(method: Method | str, seed: int = 0, **options: Any) -> Job:

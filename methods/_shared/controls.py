@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fedbench import Client, Peer, Server, Weights
+from fedbench import Client, Peer, Server, Weights, call_all
 
 
 class ControlClient(Client):
@@ -35,9 +35,8 @@ class ControlServer(Server):
         self.control = self.weights.zeros()
 
     def round(self, peers: Sequence[Peer]) -> None:
-        for peer in peers:
-            peer.call(ControlClient.receive_control, self.control)
+        call_all(peers, ControlClient.receive_control, self.control)
         super().round(peers)
-        for peer in peers:
-            self.control += peer.weight * peer.call(ControlClient.refresh_control)
+        for peer, change in zip(peers, call_all(peers, ControlClient.refresh_control), strict=True):
+            self.control += peer.weight * change
         self.log(control_norm=self.control.flatten().norm())

@@ -4,7 +4,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from fedbench import Client, Method, Server, param
+from fedbench import Client, Method, Server, call_all, call_each, param
 
 from .._shared.embeddings import unit
 from .._shared.enlarge import Features, enlarged, rows_of, stacked
@@ -60,21 +60,21 @@ class GNNServer(Server):
     method: "FedGNN"
 
     def setup(self) -> None:
-        ids = [peer.call(GNNClient.node_ids) for peer in self.peers]
+        ids = call_all(self.peers, GNNClient.node_ids)
         # Nodes are numbered in the order of their ids, once each, whoever holds them.
         known, numbers = torch.cat(ids).unique(return_inverse=True)
         holdings = numbers.split([len(each) for each in ids])
         rows = torch.zeros_like(known).scatter_reduce(
             0, numbers, torch.arange(len(numbers)), "amax"
         )
-        x = rows_of(stacked([peer.call(GNNClient.features) for peer in self.peers]), rows)
+        x = rows_of(stacked(call_all(self.peers, GNNClient.features)), rows)
         overlap = len(known) < len(numbers)
-        for peer, held, (source, target) in zip(
-            self.peers, holdings, self.links(holdings, x, overlap), strict=True
-        ):
+        loans = []
+        for held, (source, target) in zip(holdings, self.links(holdings, x, overlap), strict=True):
             borrowed, new = target.unique(return_inverse=True)
             own = torch.zeros_like(known).index_copy(0, held, torch.arange(len(held)))[source]
-            peer.call(GNNClient.borrow, rows_of(x, borrowed), own, new)
+            loans.append((rows_of(x, borrowed), own, new))
+        call_each(self.peers, GNNClient.borrow, *zip(*loans, strict=True))
 
     def links(self, holdings: Sequence[Tensor], x: Features, overlap: bool) -> list[Tensor]:
         method = self.method
@@ -82,8 +82,8 @@ class GNNServer(Server):
             return [
                 similar_links(held, x, method.neighbours, method.threshold) for held in holdings
             ]
-        pairs = zip(holdings, self.peers, strict=True)
-        edges = torch.cat([held[peer.call(GNNClient.edges)] for held, peer in pairs], dim=1)
+        pairs = zip(holdings, call_all(self.peers, GNNClient.edges), strict=True)
+        edges = torch.cat([held[own] for held, own in pairs], dim=1)
         return [shared_links(held, edges).unique(dim=1) for held in holdings]
 
 

@@ -1,7 +1,17 @@
 import torch
 from torch import Tensor
 
-from fedbench import Graph, Method, Model, ModelFactory, Output, Peer, param, squared_distance
+from fedbench import (
+    Graph,
+    Method,
+    Model,
+    ModelFactory,
+    Output,
+    Peer,
+    call_all,
+    param,
+    squared_distance,
+)
 
 from .._shared.masks import Masked, MaskedClient, SimilarityServer, similarity_shares, unmasked
 
@@ -38,12 +48,10 @@ class PubServer(SimilarityServer):
         edges = torch.stack([source, target]) + block * BLOCK_SIZE
         features = self.rng.standard_normal((BLOCKS * BLOCK_SIZE, self.backbone.features))
         probe = torch.tensor(features).float(), torch.cat([edges, edges.flip(0)], dim=1)
-        for peer in self.peers:
-            if peer.weight:
-                peer.call(PubClient.receive_probe, *probe)
+        call_all([peer for peer in self.peers if peer.weight], PubClient.receive_probe, *probe)
 
     def mixing(self, peers: list[Peer]) -> Tensor:
-        embeddings = torch.stack([peer.call(PubClient.embedding) for peer in peers])
+        embeddings = torch.stack(call_all(peers, PubClient.embedding))
         return similarity_shares(embeddings, self.method.tau)
 
 

@@ -9,7 +9,7 @@ import networkx
 import torch
 from torch import Tensor
 
-from fedbench import Client, Method, Peer, Server, Weights, param
+from fedbench import Client, Method, Peer, Server, Weights, call_all, param
 
 from .._shared.embeddings import cosines
 
@@ -66,8 +66,10 @@ class GCFLServer(Server):
     def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
         for peer, update in uploads.items():
             self.updates[peer] = update.flatten()
-            if self.method.plus:
-                self.norms[peer].append(peer.call(GCFLClient.gradient_norm))
+        if self.method.plus:
+            norms = call_all(uploads, GCFLClient.gradient_norm)
+            for peer, norm in zip(uploads, norms, strict=True):
+                self.norms[peer].append(norm)
         self.clusters = [part for cluster in self.clusters for part in self.divided(cluster)]
         for cluster in self.clusters:
             if present := [peer for peer in cluster.members if peer in uploads]:

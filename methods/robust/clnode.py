@@ -14,6 +14,7 @@ from fedbench import (
     Peer,
     Server,
     Weights,
+    call_all,
     floor_share,
     param,
 )
@@ -72,9 +73,9 @@ class CLNodeServer(Server):
 
     def round(self, peers: Sequence[Peer]) -> None:
         if self.clock.round == self.clock.rounds_in(self.method.scoring):
-            for peer in (peer for peer in self.peers if peer.weight):
-                peer.call(Client.receive, self.weights)
-                peer.call(CLNodeClient.rank)
+            training = [peer for peer in self.peers if peer.weight]
+            call_all(training, Client.receive, self.weights)
+            call_all(training, CLNodeClient.rank)
             self.weights = Weights.of(self.new_model())
             self.restart_selection()
         super().round(peers)

@@ -6,7 +6,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from fedbench import Client, Method, Output, Peer, Server, floor_share, param, squared_distance
+from fedbench import (
+    Client,
+    Method,
+    Output,
+    Peer,
+    Server,
+    call_all,
+    call_each,
+    floor_share,
+    param,
+    squared_distance,
+)
 
 from .._shared.groups import guarded, high_group
 from .._shared.losses import node_losses, smallest
@@ -88,7 +99,7 @@ class CorrServer(Server):
     method: "FedCorr"
 
     def setup(self) -> None:
-        sizes = [peer.call(CorrClient.training_nodes) for peer in self.peers]
+        sizes = call_all(self.peers, CorrClient.training_nodes)
         self.neighbours = min(
             [self.method.neighbours, *(n - 1 for n in sizes if n >= FEWEST_NODES)]
         )
@@ -108,9 +119,9 @@ class CorrServer(Server):
             self.log(clean_clients=len(clean))
             super().round([peer for peer in peers if peer in clean or not clean])
         else:
-            for peer in self.noisy if self.clock.round == third else ():
-                peer.call(Client.receive, self.weights)
-                peer.call(CorrClient.relabel)
+            if self.clock.round == third:
+                call_all(self.noisy, Client.receive, self.weights)
+                call_all(self.noisy, CorrClient.relabel)
             super().round(peers)
 
     def sweep(self, peers: Sequence[Peer]) -> None:
@@ -123,10 +134,9 @@ class CorrServer(Server):
         high = guarded(high_group(scores), scores) if self.method.guard else high_group(scores)
         self.noisy = [peer for peer, is_high in zip(scored, high, strict=True) if is_high]
         self.flag(self.noisy)
-        for peer in peers:
-            if peer in self.noisy:
-                peer.call(Client.receive, self.weights)
-            self.noise_levels[peer] = peer.call(CorrClient.correct, peer in self.noisy)
+        call_all([peer for peer in peers if peer in self.noisy], Client.receive, self.weights)
+        levels = call_each(peers, CorrClient.correct, [peer in self.noisy for peer in peers])
+        self.noise_levels.update(zip(peers, levels, strict=True))
 
 
 class FedCorr(Method):

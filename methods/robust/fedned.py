@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from fedbench import Client, Graph, Method, Peer, Server, Weights, param
+from fedbench import Client, Graph, Method, Peer, Server, Weights, call_all, param
 
 from .._shared.losses import entropy, kl
 from .._shared.neighbours import as_rows, nearest_graph
@@ -79,7 +79,7 @@ class NedServer(Server):
     method: "FedNed"
 
     def setup(self) -> None:
-        self.public = public_graph([peer.call(NedClient.feature_sums) for peer in self.peers])
+        self.public = public_graph(call_all(self.peers, NedClient.feature_sums))
         self.model = self.new_model()
         self.marked: set[Peer] = set()
 
@@ -87,12 +87,11 @@ class NedServer(Server):
         if self.clock.round < self.clock.rounds_in(self.method.warmup):
             super().round(peers)
             return
-        labelled = {peer: self.train(peer) for peer in peers}
+        labelled = dict(zip(peers, self.train_all(peers), strict=True))
         if not self.method.lasting:
             self.marked = self.marked - set(peers) | self.rejected(labelled)
-        offers = {
-            p: p.call(NedClient.fit_pseudo) if p in self.marked else labelled[p] for p in peers
-        }
+        marked = [peer for peer in peers if peer in self.marked]
+        offers = labelled | dict(zip(marked, call_all(marked, NedClient.fit_pseudo), strict=True))
         candidates = {peer: offer for peer, offer in offers.items() if offer is not None}
         rejected = self.rejected(candidates) if self.method.lasting else set()
         self.marked |= rejected

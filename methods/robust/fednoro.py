@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import nll_loss
 
-from fedbench import Client, Method, Output, Peer, Server, Weights, param
+from fedbench import Client, Method, Output, Peer, Server, Weights, call_all, call_each, param
 
 from .._shared.groups import guarded, high_group
 from .._shared.losses import kl, node_losses
@@ -82,17 +82,15 @@ class NoRoServer(Server):
         super().round(peers)
 
     def detect(self, peers: Sequence[Peer]) -> None:
-        for peer in peers:
-            peer.call(Client.receive, self.weights)
-        losses = torch.stack([peer.call(NoRoClient.class_losses) for peer in peers])
+        call_all(peers, Client.receive, self.weights)
+        losses = torch.stack(call_all(peers, NoRoClient.class_losses))
         points = rescaled(filled(losses))
         splits = Counter(tuple(high_group(points, seed, 1e-3).tolist()) for seed in MIXTURE_SEEDS)
         high = torch.tensor(splits.most_common(1)[0][0])
         if self.method.guard:
             high = guarded(high, filled(losses))
         self.noisy = {peer for peer, is_high in zip(peers, high, strict=True) if is_high}
-        for peer in peers:
-            peer.call(NoRoClient.receive_flag, peer in self.noisy)
+        call_each(peers, NoRoClient.receive_flag, high.tolist())
         self.flag(self.noisy)
         self.log(filled_cells=losses.isnan().sum())
 

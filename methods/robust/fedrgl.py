@@ -16,6 +16,7 @@ from fedbench import (
     Server,
     SparseMatrix,
     Weights,
+    call_all,
     dropout,
     param,
 )
@@ -128,7 +129,8 @@ class RGLServer(Server):
         if self.clock.round < self.clock.rounds_in(self.method.warmup):
             super().aggregate(uploads)
             return
-        trust = {peer: 1 / (peer.call(RGLClient.uncertainty) + 1e-9) for peer in uploads}
+        doubts = zip(uploads, call_all(uploads, RGLClient.uncertainty), strict=True)
+        trust = {peer: 1 / (doubt + 1e-9) for peer, doubt in doubts}
         self.weights = Weights.mean(uploads.values(), trust.values())
         whole = sum(trust.values())
         self.log(shares=[trust.get(peer, 0) / whole for peer in self.peers])

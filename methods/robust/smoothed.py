@@ -4,7 +4,7 @@ from torch import Tensor
 
 from fedbench import Client, Method, Model, Output, param
 
-from .._shared.clues import spread
+from .._shared.smoothing import spread
 
 
 class SmoothedClient(Client):

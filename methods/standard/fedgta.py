@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from fedbench import Client, Method, Peer, param
+from fedbench import Client, Method, Peer, call_all, param
 
 from .._shared.embeddings import cosines
 from .._shared.personal import MixingServer
@@ -55,7 +55,7 @@ class GTAServer(MixingServer):
     method: "FedGTA"
 
     def mixing(self, peers: list[Peer]) -> Tensor:
-        summaries = [peer.call(GTAClient.summarise) for peer in peers]
+        summaries = call_all(peers, GTAClient.summarise)
         moments = torch.stack([summary.moments for summary in summaries])
         alike = cosines(moments, moments).clamp(-1, 1) > self.method.threshold
         shares = alike.fill_diagonal_(True) * torch.tensor([s.confidence for s in summaries])

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from fedbench import Client, Method, Output, Peer, param
+from fedbench import Client, Method, Output, Peer, call_all, param
 
 from .._shared.alone import SilentServer
 from .._shared.embeddings import Prototype, collected, pooled
@@ -34,10 +34,9 @@ class ProtoServer(SilentServer):
         self.prototypes: dict[int, Tensor] = {}
 
     def round(self, peers: Sequence[Peer]) -> None:
-        for peer in peers:
-            peer.call(ProtoClient.receive_prototypes, self.prototypes)
+        call_all(peers, ProtoClient.receive_prototypes, self.prototypes)
         super().round(peers)
-        for label, sent in collected(peer.call(ProtoClient.prototypes) for peer in peers).items():
+        for label, sent in collected(call_all(peers, ProtoClient.prototypes)).items():
             self.prototypes[label] = pooled(sent)
 
 

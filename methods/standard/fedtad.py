@@ -8,7 +8,7 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.optim import Adam
 
-from fedbench import Client, Graph, Method, Model, Peer, Server, Weights, param
+from fedbench import Client, Graph, Method, Model, Peer, Server, Weights, call_all, param
 
 from .._shared.losses import kl, node_losses
 from .._shared.neighbours import as_rows, nearest_graph
@@ -68,7 +68,7 @@ class TADServer(Server):
 
     def setup(self) -> None:
         classes, nodes = self.backbone.classes, max(self.method.nodes, self.backbone.classes)
-        self.reliability = {peer: peer.call(TADClient.reliability) for peer in self.peers}
+        self.reliability = call_all(self.peers, TADClient.reliability)
         self.labels = (torch.arange(nodes) // (nodes // classes)).clamp(max=classes - 1)
         self.generator, self.student = Generator(classes, self.backbone.features), self.new_model()
         self.teachers = {p: deepcopy(self.student).eval().requires_grad_(False) for p in self.peers}
@@ -94,7 +94,7 @@ class TADServer(Server):
 
     def trust(self, peers: Sequence[Peer]) -> Tensor:
         """Peers by classes (r): each column sums to 1, or to 0 if nobody has the class."""
-        reliability = torch.stack([self.reliability[peer] for peer in peers])
+        reliability = torch.stack([self.reliability[peer.id] for peer in peers])
         return reliability / reliability.sum(dim=0).masked_fill(reliability.sum(dim=0) == 0, 1)
 
     def train_generator(self, noise: Tensor, teachers: Sequence[Model], trust: Tensor) -> None:

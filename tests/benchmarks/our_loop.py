@@ -6,8 +6,7 @@ from fedbench.federation.simulation import Federation
 
 
 def federation_of(job):
-    backbone, training = job.backbone.plugin, job.training
-    return Federation(job.method.plugin, hand_out(job.scenario, set()), backbone, training, 0)
+    return Federation(job.method.plugin, hand_out(job.scenario, set()), job.settings, 0)
 
 
 def our_round(job):

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from fedbench.federation.simulation import one_thread
+from fedbench.running.devices import one_thread
 from fedbench_methods.personalized.fedaux.line_kernel import smoothed
 from helpers import densely_smoothed
 

@@ -14,10 +14,10 @@ from statistics import fmean
 import pytest
 
 from fedbench import Method
-from fedbench.federation.simulation import one_thread
 from fedbench.plugins import registry
 from fedbench.plugins.choice import choose
 from fedbench.plugins.plugin import Kind
+from fedbench.running.devices import one_thread
 from fedbench.running.execute import execute
 from fedbench.testing.federations import small_job
 from helpers import real_graph

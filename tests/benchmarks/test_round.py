@@ -7,7 +7,7 @@ from timeit import timeit
 import pytest
 
 from bare_loop import BareFedAvg
-from fedbench.federation.simulation import one_thread
+from fedbench.running.devices import one_thread
 from fedbench.testing.federations import small_job
 from helpers import real_graph
 from our_loop import federation_of, our_round

@@ -12,10 +12,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import psutil
 import pytest
 
 import fedbench
+from fedbench.plugins import registry
 from helpers import (
     GATED,
     SMALL_FLAGS,
@@ -43,8 +43,8 @@ def daemon(folder, *words, **variables):
             process.kill()
 
 
-def worker(cluster, **variables):
-    words = ["worker", cluster.address, "--nthreads", "1", "--no-nanny", "--local-directory", "."]
+def worker(cluster, nanny="--no-nanny", **variables):
+    words = ["worker", cluster.address, "--nthreads", "1", nanny, "--local-directory", "."]
     return daemon(cluster.folder, *words, **variables)
 
 
@@ -120,31 +120,30 @@ def test_a_worker_with_other_code_is_refused_whenever_it_joins(here, cluster):
     assert not list(here.rglob("*.json"))
 
 
-def test_a_worker_with_another_plug_in_is_refused_and_ctrl_c_leaves_nothing_running(here, cluster):
-    import fedbench_methods
-
-    copy = cluster.folder / "other" / "fedbench_methods"
-    shutil.copytree(
-        Path(fedbench_methods.__file__).parent, copy, ignore=shutil.ignore_patterns("__py*")
-    )
-    with (copy / "standard" / "fedprox.py").open("a") as file:
+def test_a_worker_with_another_plug_in_is_refused_and_ctrl_c_leaves_nothing_running(
+    here, cluster, monkeypatch, request
+):
+    outside = Path(__file__).parents[1] / "compatibility" / "outside"
+    monkeypatch.syspath_prepend(outside)
+    registry.installed.cache_clear()
+    request.addfinalizer(registry.installed.cache_clear)
+    copy = shutil.copytree(outside, cluster.folder / "other")
+    with (copy / "outside.py").open("a") as file:
         file.write("DRIFT = 1")
     (here / "mine.py").write_text(GATED)
     run = ["run", *SMALL_FLAGS, "--cluster", cluster.address, "--methods"]
     cluster.gate.touch()
-    with worker(cluster, PYTHONPATH=str(copy.parent)) as dask:
-        result = invoke("", *run, "fedprox")
-        assert (result.exit_code, "refused: the code of fedprox is not" in result.stderr) == (
-            2,
-            True,
-        )
+    # Under a nanny, as by default, the worker is a daemon process.
+    with worker(cluster, "--nanny", PYTHONPATH=str(copy)):
+        result = invoke("", *run, "anchored")
+        assert result.exit_code == 2
+        assert "refused: the code of anchored is not" in result.stderr
         with started(*run, "mine.py:Gated") as process:
             wait_until(lambda: waiting_at(cluster.gate))
-            runners = waiting_at(cluster.gate)
+            runners = [each for run in waiting_at(cluster.gate) for each in (run, run.parent())]
             process.send_signal(signal.SIGINT)
         assert process.returncode == 130
         wait_until(lambda: all(map(is_gone, runners)))
-        assert not psutil.Process(dask.pid).children()
 
 
 def test_an_unreachable_scheduler_gives_one_message(here):

@@ -41,7 +41,8 @@ class Halved(Schedule):
 def test_the_rate_is_the_users_or_the_protocols_or_the_optimizers(options, optimizer, lr):
     grid = Grid.parse(methods="fedavg", **options)
     for each in (grid, Grid.parse(**grid.described_from(Path()))):
-        assert (each.setups[0].settings.optimizer, each.setups[0].settings.lr) == (optimizer, lr)
+        (settings,) = each.settings.values()
+        assert (settings.optimizer.item, settings.lr) == (optimizer, lr)
 
 
 @pytest.mark.parametrize(

@@ -46,10 +46,11 @@ def test_after_the_command_is_stopped(here, gate, in_process, stop):
     gate.touch()
     with started(*RUN) as process:
         wait_until(lambda: waiting_at(gate))
+        (waiting,) = waiting_at(gate)
         workers = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(stop)
     wait_until(lambda: all(map(is_gone, workers)))
-    assert len(workers) == 1
+    assert waiting in workers
     if stop == signal.SIGINT:
         assert process.returncode == 130
         assert [row["method"] for row in table(here / "results")] == ["fedavg"]
@@ -74,14 +75,25 @@ def test_after_the_disk_was_full(here, gate, in_process):
     invoke("", *RUN, "--seeds", "1")
     before, _ = table(here / "results"), in_process.clear()
 
-    def no_room():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
-
-    result = command(*RUN, preexec_fn=no_room)
-    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
-    assert "cannot write to the output folder results (File too large)" in result.stderr
+    gate.with_suffix(".pids").unlink()
+    gate.touch()
+    with started(*RUN, "--methods", "./mine.py:Gated", stderr=subprocess.PIPE) as process:
+        wait_until(lambda: waiting_at(gate))
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (2000, 2000))
+        gate.unlink()
+        errors = process.communicate()[1]
+    assert (process.returncode, "Traceback" in errors) == (2, False)
+    assert "cannot write to the output folder results (File too large)" in errors
     assert table(here / "results") == before
     assert resumes(here, in_process, stored=2)
+
+
+def test_a_full_temporary_folder_is_named(here, gate):
+    result = command(
+        *RUN, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000,) * 2)
+    )
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
+    assert "cannot write to the temporary folder" in result.stderr
 
 
 def test_a_time_limit_ends_one_run_and_never_a_stored_result(here, gate):
@@ -92,9 +104,11 @@ def test_a_time_limit_ends_one_run_and_never_a_stored_result(here, gate):
     assert result.exit_code == 1
     assert "stopped by --timeout after 3 seconds" in result.stderr
     assert [row["status"] for row in table(here / "results")] == ["ok", "failed"]
-    result = invoke("", *RUN, "--seeds", "1", "--methods", "fedavg", "--force", "--timeout", "1e-4")
-    assert result.exit_code == 1
-    assert [row["status"] for row in table(here / "results")] == ["ok", "failed"]
+    gate.unlink()
+    assert invoke("", *RUN, "--seeds", "1").exit_code == 0
+    gate.touch()
+    assert invoke("", *RUN, "--seeds", "1", "--force", "--timeout", "0.5").exit_code == 1
+    assert [row["status"] for row in table(here / "results")] == ["ok", "ok"]
 
 
 def test_two_commands_write_to_one_folder_at_once(here, gate):
@@ -108,15 +122,15 @@ def test_two_commands_write_to_one_folder_at_once(here, gate):
 
 
 LEAKY = """
-import os, psutil, torch
+import psutil, torch
 from fedbench import Method, Server
 
 class Heavy(Server):
     def setup(self):
         self.ballast, self.cycle = torch.ones(2_000_000), self
         self.log(trace=torch.rand(5000))
-        command = psutil.Process(os.getppid())
-        print(psutil.Process().memory_info().rss, command.memory_info().rss, file=open("rss", "a"))
+        worker, command = psutil.Process().parents()[:2]
+        print(worker.memory_info().rss, command.memory_info().rss, file=open("rss", "a"))
 
 class Mine(Method):
     server = Heavy
@@ -142,8 +156,8 @@ def test_memory_stays_flat_over_200_runs(here):
     worker, parent = (
         (last - first) / 1e6 for first, last in zip(lines[20], lines[-1], strict=True)
     )
-    # Kept servers would add 1,400 MB to the worker, and kept records 29 MB to the command.
-    assert (len(lines), worker < 50, parent < 12) == (200, True, True)
+    # Kept records would add 29 MB.
+    assert (len(lines), worker < 12, parent < 12) == (200, True, True)
 
 
 def test_without_a_gpu_cuda_is_refused(here):

@@ -14,7 +14,7 @@ import fedbench.testing
 from fedbench.cli import app
 from fedbench.federation.client import TrueNoise
 from fedbench.federation.clock import Clock
-from fedbench.planning.protocols import Settings
+from fedbench.planning.settings import SETTING_NAMES
 from fedbench.planning.suites import GRID_KEYS
 from fedbench.plugins import registry
 from fedbench.plugins.plugin import Kind
@@ -35,7 +35,7 @@ FILTERS = yaml.safe_load((Path(__file__).parents[2] / "mkdocs.yml").read_text())
 def interface():
     """A line for each promise. An argument that becomes required or moves loses its line."""
     lines = {f"column {name}" for name in NAMES}
-    lines |= {f"setting {name}" for name in Settings.params}
+    lines |= {f"setting {name}" for name in SETTING_NAMES}
     lines |= {f"suite key {name}" for name in (*BOARD_KEYS, *GRID_KEYS)}
     for name, command in typer.main.get_command(app).commands.items():
         lines |= {f"command {name} {flag}" for each in command.params for flag in each.opts}

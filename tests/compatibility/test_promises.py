@@ -13,6 +13,7 @@ from fedbench.data.sources import Sources
 from fedbench.planning.planner import Planner
 from fedbench.planning.suites import Suite
 from fedbench.plugins import registry
+from fedbench.results.description import Description
 from helpers import invoke, table
 from interface import interface, promised
 
@@ -73,10 +74,10 @@ def test_a_stored_folder_is_reported_and_extended_without_loss(stored, in_proces
     before = table(stored)
     if not has_records:
         shutil.rmtree(stored / "runs")
-    report = list(csv.DictReader(fedbench.report(stored, format="csv").splitlines()))
+    report = reported(stored)
     fedbench.run("gce", datasets="synthetic:nodes=200", clients=2, rounds=1, seeds=1, out=stored)
     for after in (report, table(stored)):
-        assert all(any(old.items() <= new.items() for new in after) for old in before)
+        assert rows_kept(before, after)
     assert "ripple" in fedbench.report(stored, format="html")
 
 
@@ -84,3 +85,45 @@ def test_a_new_setting_or_parameter_changes_no_stored_key(stored):
     runs = [run for grid in Suite.read(stored, {}).grids for run in grid.runs()]
     keys = {run.key for run in Planner(Sources.from_environment()).keyed(runs)}
     assert keys == {row["key"] for row in table(stored) if row["status"] == "ok"}
+
+
+def rows_kept(before, after):
+    return all(any(old.items() <= new.items() for new in after) for old in before)
+
+
+def reported(*folders):
+    return list(csv.DictReader(fedbench.report(*folders, format="csv").splitlines()))
+
+
+def test_a_stored_suite_runs_again_and_its_rows_stand_apart(stored, in_process):
+    before, files = table(stored), {p: p.read_bytes() for p in stored.rglob("runs/*-*")}
+    fedbench.run(suite=stored, out=stored)
+    assert all(path.read_bytes() == content for path, content in files.items())
+    assert len(fedbench.load(stored).rows) == 2 * len(before)
+    assert sum(each is not None for each in fedbench.load(stored).saved) == len(before)
+    for has_records in (True, False):
+        if not has_records:
+            shutil.rmtree(stored / "runs")
+        in_process.clear()
+        fedbench.run(suite=stored, out=stored)
+        assert not in_process
+        for after in (table(stored), reported(stored)):
+            assert rows_kept(before, [row for row in after if row["other_code"]])
+            assert sum(not row["other_code"] for row in after) == len(before)
+    for format in ("md", "latex", "html"):
+        assert "Made by fedbench 0.1.0." in fedbench.report(stored, format=format)
+    assert fedbench.check(stored, progress=False).holds
+
+
+def test_a_method_that_joins_a_stored_setting_drops_no_row(stored, in_process):
+    before = table(stored)
+    fedbench.run(**Description(stored).grids[0] | {"methods": "gce"}, out=stored)
+    for after in (table(stored), reported(stored)):
+        assert rows_kept(before, after)
+        assert len(after) == len(before) + 1
+
+
+def test_merging_with_a_new_folder_drops_no_row(stored, in_process):
+    fedbench.run(**Description(stored).grids[0] | {"seeds": "7-7"}, out="new")
+    assert invoke("report new", stored).exit_code == 0
+    assert rows_kept(table(stored), reported("new", stored))

@@ -71,6 +71,19 @@ def test_a_bad_download_is_refused_and_not_kept(upstream, sources, fault, messag
     assert files_in(sources.cache) == []
 
 
+def test_a_busy_server_is_asked_again(upstream, sources):
+    upstream.refusals = [503, 429]
+    assert sources.locate([upstream.file])[0].read_bytes() == CONTENT
+    assert len(upstream.asked) == 3
+
+
+def test_an_endless_download_is_ended(upstream, sources, monkeypatch):
+    monkeypatch.setattr("fedbench.data.download.LARGEST", 100)
+    with pytest.raises(Unavailable, match="could not be downloaded whole"):
+        sources.locate([upstream.file])
+    assert files_in(sources.cache) == []
+
+
 def test_a_dripping_server_meets_the_deadline(upstream, sources):
     upstream.drip = True
     with pytest.raises(Unavailable, match="in time"):

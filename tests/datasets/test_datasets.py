@@ -35,8 +35,8 @@ def test_real_graphs(name):
     x = sparse.csr_array(graph.features)
     density = round(100 * x.nnz / np.prod(x.shape), 2)
     facts = (graph.size, graph.adjacency.nnz / 2, x.shape[1], graph.classes, density)
-    (setup,) = Grid.parse(methods="fedavg", datasets=name).setups
-    assert (*facts, setup.settings.metric) == FACTS[name]
+    settings = Grid.parse(methods="fedavg", datasets=name).settings[name]
+    assert (*facts, settings.metric) == FACTS[name]
 
 
 def test_the_sparse_reader_agrees_with_pygs(tmp_path):

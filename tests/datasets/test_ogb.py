@@ -1,7 +1,7 @@
 import gzip
 import io
 from dataclasses import replace
-from zipfile import ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 import pytest
@@ -30,9 +30,9 @@ MEMBERS = {
 }
 
 
-def archive(changes=None):
+def archive(changes=None, compression=ZIP_STORED):
     content = io.BytesIO()
-    with ZipFile(content, "w") as file:
+    with ZipFile(content, "w", compression) as file:
         for name, data in (MEMBERS | (changes or {})).items():
             if data is not None:
                 file.writestr(name, data)
@@ -61,10 +61,6 @@ FAULTS = {
     "is cut short": archive()[:900] + b"x" + archive()[901:],
     "web page": b"<!doctype html>",
     "lacks arxiv/raw/edge": archive({"arxiv/raw/edge.csv.gz": None}),
-    "evil', which points outside": archive({"arxiv/../../evil": b""}),
-    "'/evil', which points outside": archive({"/evil": b""}),
-    "points outside": archive({"..\\evil": b""}),
-    "link', which points outside": archive({link(): b"../.."}),
     "edge.csv.gz is damaged": archive({"arxiv/raw/edge.csv.gz": packed(CITATIONS)[:-9]}),
     "label.csv.gz is damaged": archive({"arxiv/raw/node-label.csv.gz": gzip.compress(b"")}),
     "127 columns, not 128": archive({"arxiv/raw/node-feat.csv.gz": packed(FEATURES[:, 1:])}),
@@ -80,6 +76,24 @@ def test_a_bad_archive_is_refused_and_nothing_is_kept(server, sources, tmp_path,
     with pytest.raises(InputError, match=message):
         load(Arxiv(), replace(sources, mirror=server.url))
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+@pytest.mark.parametrize(
+    "member", ["../../evil", "/evil", "arxiv/raw/edge.csv.gz/../../../../evil", link()]
+)
+def test_nothing_but_the_wanted_members_leaves_an_archive(server, sources, tmp_path, member):
+    server.body = archive({member: b"../.."})
+    assert load(Arxiv(), replace(sources, mirror=server.url)).size == 200
+    kept = {path.name for path in tmp_path.rglob("*.*") if path.parent.name != "parsed"}
+    assert kept == {"edge.csv.gz", "node-feat.csv.gz", "node-label.csv.gz"}
+    assert not list(tmp_path.parent.rglob("evil"))
+
+
+def test_an_archive_that_would_unpack_to_too_much_is_refused(server, sources, monkeypatch):
+    server.body = archive({"filler": bytes(2**20)}, ZIP_DEFLATED)
+    monkeypatch.setattr("fedbench.data.download.LARGEST", 2**20)
+    with pytest.raises(InputError, match="would unpack to over"):
+        load(Arxiv(), replace(sources, mirror=server.url))
 
 
 def test_the_users_own_raw_files_are_read_and_never_deleted(sources):

@@ -38,13 +38,20 @@ def test_the_manuals_figure_is_that_of_its_board():
     assert FIGURES["MANUAL_COPY"].read_bytes() == FIGURES["HEADLINE"].read_bytes()
 
 
-@pytest.mark.parametrize("board", shipped())
-def test_a_board_holds_only_runs_of_its_suite_and_none_that_failed(board):
-    planned = {run.place for grid in Suite.read(board, {}).grids for run in grid.runs()}
-    table = shipped()[board] / "results.csv"
-    rows = read_csv(table) if table.exists() else []
-    assert planned
-    assert {row.place for row in rows} <= planned
+SUITES_ONLY = {"aura-paper", "fedaux-paper"}
+
+
+@pytest.mark.parametrize("board", sorted(SUITES_ONLY))
+def test_a_suite_without_results_names_runs(board):
+    assert next(Suite.read(board, {}).runs())
+    assert not (shipped()[board] / "results.csv").exists()
+
+
+@pytest.mark.parametrize("board", sorted(shipped().keys() - SUITES_ONLY))
+def test_a_board_holds_each_run_of_its_suite_once_and_none_that_failed(board):
+    planned = {run.place for run in Suite.read(board, {}).runs()}
+    rows = read_csv(shipped()[board] / "results.csv")
+    assert sorted(row.place for row in rows) == sorted(planned)
     assert [row.title for row in rows if row.status == "failed"] == []
 
 
@@ -52,5 +59,5 @@ def test_the_default_protocol_is_the_recipe_with_the_best_validation_score():
     (run,) = Grid.parse(methods="fedavg", datasets="cora", seeds=1).runs()
     best = next(TABLES["recipes"]("recipes"))
     assert [best[f"`--{name}`"] for name in TABLES["RECIPE"]] == [
-        f"`{run.settings[name]}`" for name in TABLES["RECIPE"]
+        f"`{run.recorded_settings[name]}`" for name in TABLES["RECIPE"]
     ]

@@ -18,8 +18,8 @@ from fedbench.cli import app
 from fedbench.data.dataset import load
 from fedbench.planning.grid import Grid
 from fedbench.plugins import registry
-from fedbench.results.record import Record
-from fedbench.running.executors.pool import Pool
+from fedbench.results.merge import OUTCOME
+from fedbench.running.execute import attempt
 from fedbench_datasets.synthetic import Synthetic
 from helpers import invoke
 
@@ -41,7 +41,7 @@ def small(here, in_process, monkeypatch):
 
     def shrunk(**options):
         grid = parse(**options | {"rounds": 2, "local_steps": 1})
-        return replace(grid, seeds=grid.seeds[:1], setups=grid.setups[:2])
+        return replace(grid, seeds=grid.seeds[:1], datasets=grid.datasets[:2])
 
     def loaded(dataset, sources):
         return load(stand_in if dataset.files() else dataset, sources)
@@ -64,14 +64,20 @@ def small(here, in_process, monkeypatch):
     registry.installed.cache_clear()
 
 
-def leave_out_the_work(monkeypatch):
-    """For grids that are hundreds of runs and figures even at a small size."""
+def cut_down(monkeypatch):
+    """For hundreds of runs and figures: a method trains in one setting, and nothing is painted."""
+    trained = {}
 
-    def score(pool, jobs):
-        return (Record(row=replace(job.row, status="ok", score=50.0)) for job in jobs)
+    def train(pool, jobs):
+        for job in jobs:
+            if job.row.method not in trained:
+                trained[job.row.method] = attempt(job)
+            record = trained[job.row.method]
+            outcome = {k: v for k, v in vars(record.row).items() if k in OUTCOME}
+            yield replace(record, row=replace(job.row, **outcome))
 
-    monkeypatch.setattr(Pool, "__call__", score)
-    monkeypatch.setattr("fedbench.reports.figures.draw", lambda *_: [])
+    monkeypatch.setattr(Pool, "__call__", train)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
 
 def files():
@@ -104,7 +110,7 @@ def run_line(line):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_a_pages_examples_run_in_order(page, small, monkeypatch):
     if page in LARGE_GRIDS:
-        leave_out_the_work(monkeypatch)
+        cut_down(monkeypatch)
     for language, title, text, commands in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
             Path(title or "example.py").write_text(text, encoding="utf-8")

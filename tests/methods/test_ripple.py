@@ -10,8 +10,10 @@ from fedbench.data.splits import Role
 from fedbench.running.execute import execute
 from fedbench.testing import client_data, on_clients, on_synthetic, same_weights
 from fedbench.testing.federations import small_job
-from fedbench_methods._shared.clues import FOLDS, Blend, Clues, spread
-from fedbench_methods.robust.ripple import Ripple
+from fedbench_methods._shared.smoothing import spread
+from fedbench_methods.robust.ripple.blend import Blend
+from fedbench_methods.robust.ripple.clues import FOLDS, Clues
+from fedbench_methods.robust.ripple.method import Ripple
 from fedbench_methods.robust.smoothed import Smoothed
 from fedbench_methods.standard.fedavg import FedAvg
 from helpers import client_with, logs, near, output, random_edges, same_predictions

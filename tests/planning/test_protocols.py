@@ -17,12 +17,12 @@ from helpers import client_scalars, real_graph, scalar
 ROBUST, PERSONALIZED = {"protocol": "robust"}, {"protocol": "personalized"}
 
 
-def setup_of(dataset="cora", **options):
-    return Grid.parse(methods="fedavg", datasets=dataset, **options).setups[0]
+def settings_of(dataset="cora", **options):
+    return next(Grid.parse(methods="fedavg", datasets=dataset, **options).runs()).settings
 
 
 def test_the_robust_protocol():
-    assert setup_of(**ROBUST).settings.values() == {
+    assert settings_of(**ROBUST).values() == {
         "rounds": 100,
         "local_steps": 3,
         "lr": 0.01,
@@ -44,7 +44,7 @@ def test_the_robust_protocol():
         "component": "all",
         "backbone": "gcn",
     }
-    assert setup_of(**ROBUST).backbone.identity == {
+    assert settings_of(**ROBUST).backbone.identity == {
         "hidden": 64,
         "layers": 2,
         "dropout": 0.5,
@@ -53,8 +53,8 @@ def test_the_robust_protocol():
 
 
 def test_the_default_protocol():
-    assert setup_of().protocol == "standard"
-    assert setup_of().settings.values() == setup_of(**ROBUST).settings.values() | {
+    assert settings_of().protocol == "standard"
+    assert settings_of().values() == settings_of(**ROBUST).values() | {
         "optimizer": "sgd:momentum=0.9",
         "lr": 0.3,
         "schedule": "constant:warmup=0.2",
@@ -65,7 +65,7 @@ def test_the_default_protocol():
 
 
 def test_the_personalized_protocol():
-    assert setup_of(**PERSONALIZED).settings.values() == setup_of(**ROBUST).settings.values() | {
+    assert settings_of(**PERSONALIZED).values() == settings_of(**ROBUST).values() | {
         "local_steps": 1,
         "weight_decay": 1e-6,
         "averaging": "equal",
@@ -89,8 +89,8 @@ def test_the_personalized_protocol():
     ],
 )
 def test_a_data_sets_defaults_come_between_the_protocols_and_the_users(dataset, options, expected):
-    s = setup_of(dataset, **PERSONALIZED, **options).settings
-    assert (s.rounds, s.local_steps, s.features, s.split, s.metric) == expected
+    s = settings_of(dataset, **PERSONALIZED, **options)
+    assert (s.rounds, s.local_steps, s.features, str(s.split), s.metric) == expected
 
 
 def test_a_data_sets_wrong_default_is_named():
@@ -99,7 +99,7 @@ def test_a_data_sets_wrong_default_is_named():
             return {"metric": "f1"}
 
     with pytest.raises(InputError, match="data set Mine: unknown metric 'f1'"):
-        setup_of(Mine)
+        settings_of(Mine)
 
 
 @pytest.mark.parametrize("backbone", ["gcn:hidden=256", "gcn:head=false", "gcn:hidden=64"])
@@ -107,9 +107,9 @@ def test_a_described_grid_reads_back_the_same(backbone):
     options = {"datasets": "cora,photo", "rounds": 100, "backbone": backbone, **PERSONALIZED}
     grid = Grid.parse(methods="gcfl+,FedSage+", **options)
     again = Grid.parse(**grid.described_from(Path()))
-    assert [each.settings for each in again.setups] == [each.settings for each in grid.setups]
+    assert again.settings == grid.settings
     assert [method.item for method in again.methods] == ["fedsage", "gcfl:plus=true"]
-    assert again.setups[0].backbone.plugin.head == ("head" not in backbone)
+    assert next(again.runs()).settings.backbone.plugin.head == ("head" not in backbone)
 
 
 def test_a_plus_is_only_for_methods_that_have_one():

@@ -8,6 +8,7 @@ from itertools import product
 import pytest
 
 import fedbench
+from fedbench.reports.formats.latex import escape
 from helpers import AWKWARD, BASE, board_of, cells_of, command, invoke, row_of, shifted
 
 NOISE = ["none", "pair:0.2", "pair:0.5", "uniform:0.2", "uniform:0.5"]
@@ -222,6 +223,7 @@ def test_latex_compiles_within_the_page_and_names_stay_text(tmp_path):
         fedbench.report(board_of(tmp_path / "a", paper("noise", NOISE)), format="latex"),
         fedbench.report(board_of(tmp_path / "b", named), format="latex", columns="dataset,noise"),
         invoke("inspect --datasets synthetic --clients 50 --format latex").stdout,
+        "\n\n".join(escape(f"{chr(code)}x") for code in [*range(0x500), *range(0x2000, 0x2200)]),
     ]
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "t.tex").write_text("\n".join([preamble, *tables, r"\end{document}"]), "utf-8")
@@ -230,13 +232,14 @@ def test_latex_compiles_within_the_page_and_names_stay_text(tmp_path):
         ["pdflatex", *flags, "t.tex"], cwd=tmp_path, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stdout
+    assert "Missing character" not in (tmp_path / "t.log").read_text("latin-1")
     assert "Overfull" not in result.stdout
     assert "Float too large" not in result.stdout
     for expected in (
-        r"a\textbar{}b",
+        r"a{\textbar}b",
         r"50\%\_x",
-        r"\textless{}script",
-        r"\'{e} $\lambda$ {[U+56FE]}",
+        r"\ensuremath{<}script",
+        r"\'e \ensuremath{\lambda} {[}U+56FE{]}",
     ):
         assert expected in tables[1]
 

@@ -3,6 +3,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import fedbench
+from fedbench.plugins import registry
+from fedbench.plugins.plugin import Kind
 from fedbench.results.locate import shipped
 from fedbench.results.results_csv import read_csv
 from fedbench.running.execute import execute
@@ -32,10 +34,15 @@ def test_no_method_takes_a_tensor_for_an_array(item, monkeypatch):
         assert execute(job).row.status == "ok"
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("backbone", ["gcn", "selfgcn", "sage", "gat", "gin", "sgc", "mlp"])
-def test_on_a_gpu(backbone):
-    methods = ITEMS if backbone == "gcn" else "fedavg"
-    options = SMALL | OPTIONS | {"backbone": backbone, "save": True}
-    rows = fedbench.run(methods, device="cuda", out=None, jobs=1, **options).rows
-    assert [(row["method"], row["error"]) for row in rows if row["status"] != "ok"] == []
+GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))
+
+
+@pytest.mark.parametrize("device", ["cpu", GPU])  # on the CPU too, so that the test itself is tried
+def test_every_backbone_and_method_runs_on(device, in_process):
+    options = SMALL | OPTIONS | {"save": True, "device": device, "out": None}
+    for backbone in registry.built_in(Kind.BACKBONES):
+        methods = ITEMS if backbone == "gcn" else ["fedavg"]
+        rows = fedbench.run(methods, backbone=backbone, **options).rows
+        assert [(row["error"], row["versions"]["device"]) for row in rows] == [
+            (None, device)
+        ] * len(methods)

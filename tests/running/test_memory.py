@@ -33,7 +33,7 @@ def test_a_graph_that_cannot_fit_is_refused_before_it_is_made(here):
 
 @pytest.mark.parametrize(("gigabytes", "workers"), [(0.1, 1), (1.7, 3), (100, 8)])
 def test_workers_are_as_many_as_cores_and_memory_allow(monkeypatch, gigabytes, workers):
-    monkeypatch.setattr(pool.joblib, "cpu_count", lambda: 8)
+    monkeypatch.setattr(pool.loky, "cpu_count", lambda: 8)
     monkeypatch.setattr(pool, "free_memory", lambda: gigabytes * 2**30)
     assert pool.affordable_workers([small_job("fedavg")]) == workers
 

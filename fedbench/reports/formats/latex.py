@@ -1,37 +1,28 @@
 """Tables for `\\input`, which need only the package booktabs."""
 
+import re
 import unicodedata
 from dataclasses import replace
+
+from pylatexenc import latexencode
 
 from ..document import Document, Table, Text
 
 WIDTH, MOST_LINES, MOST_FLOATS = 92, 42, 12
 """In characters and lines: what an article's page holds in small type."""
-SPECIAL = {
-    **{char: f"\\{char}" for char in "#$%&_{}"},
-    **{char: f"{{{char}}}" for char in "[]*`"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "±": r"$\pm$",
-    "†": r"$^\dagger$",
-}
-GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
-    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+SPECIAL = {char: f"{{{char}}}" for char in "[]*`"} | {"|": r"\textbar", '"': r"\texttt{\char34}"}
+"""These would be read as an argument or a ligature, or come out as another sign."""
+# Latin and Greek letters and usual punctuation, less those that LaTeX's default fonts lack.
+PRINTABLE = re.compile("(?![«»ÐðÞþĐđŊŋŉĄąĘęĮįŲų])[ -~¡-žΑ-ΡΣ-ω–—‘’“”†…€]")  # noqa: RUF001
+ENCODER = latexencode.UnicodeToLatexEncoder(
+    conversion_rules=[
+        latexencode.UnicodeToLatexConversionRule(
+            latexencode.RULE_DICT, {ord(char): text for char, text in SPECIAL.items()}
+        ),
+        "defaults",
+    ],
+    unknown_char_warning=False,
 )
-ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
-        "`'^~=u.\"rHvc",
-        strict=True,
-    )
-)
-SET_UP = "ßæÆøØłŁœŒ°·–—‘’“”…€£×"  # noqa: RUF001
 
 
 def latex(document: Document) -> str:
@@ -54,30 +45,16 @@ def latex(document: Document) -> str:
 
 
 def escape(text: str) -> str:
-    return (
-        "".join(map(_character, " ".join(text.split()))).replace("--", "-{}-").replace("--", "-{}-")
-    )
-
-
-def _character(char: str) -> str:
     """Anything that pdfLaTeX has no glyph for is written as its code point."""
-    if char in SPECIAL or " " <= char <= "~" or char in SET_UP:
-        return SPECIAL.get(char, char)
-    base, *accents = list(unicodedata.normalize("NFD", char))
-    if base.isascii() and len(accents) == 1 and accents[0] in ACCENTS:
-        return f"\\{ACCENTS[accents[0]]}{{{base}}}"
-    words = unicodedata.name(char, "").replace("LAMDA", "LAMBDA").split()
-    if words[:1] == ["GREEK"] and len(words) == 4:
-        name = words[3].lower() if words[1] == "SMALL" else words[3].capitalize()
-        if name in GREEK.split():
-            return f"$\\{name}$"
-    return f"{{[U+{ord(char):04X}]}}"
+    text = unicodedata.normalize("NFC", " ".join(text.split()))
+    text = "".join(char if PRINTABLE.match(char) else f"[U+{ord(char):04X}]" for char in text)
+    return re.sub("-(?=-)", "-{}", ENCODER.unicode_to_latex(text))
 
 
 def _cell(text: Text) -> str:
     shown = escape(str(text))
     if text.value is not None:
-        shown = shown.replace(r" $\pm$ ", r"\,$\pm$\,").replace("-", "$-$")
+        shown = shown.replace(r" \ensuremath{\pm} ", r"\,$\pm$\,").replace("-", "$-$")
     return {"best": rf"\textbf{{{shown}}}", "second": rf"\underline{{{shown}}}", None: shown}[
         text.emphasis
     ]

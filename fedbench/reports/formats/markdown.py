@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from textwrap import fill
 
-from rich.cells import cell_len
+from tabulate import tabulate
 
 from ..document import Document, Table, Text
 
@@ -58,25 +58,15 @@ def _lines(table: Table) -> list[str]:
         for level in table.header_lines()
     ]
     lines = [*headers, *([_cell(text) for text in line] for line in table.lines)]
-    widths = [max(2, *map(cell_len, column)) for column in zip(*lines, strict=True)]
-    is_number = list(map(table.is_numeric, range(len(widths))))
-
-    def padded(line: list[str]) -> str:
-        cells = []
-        for text, width, to_right in zip(line, widths, is_number, strict=True):
-            space = " " * (width - cell_len(text))
-            cells.append(space + text if to_right else text + space)
-        return f"| {' | '.join(cells)} |"
-
-    rules = (
-        "-" * (w + 1) + ":" if right else ":" + "-" * (w + 1)
-        for w, right in zip(widths, is_number, strict=True)
-    )
-    return [padded(lines[0]), f"|{'|'.join(rules)}|", *map(padded, lines[1:])]
+    sides = ["right" if table.is_numeric(column) else "left" for column in range(len(lines[0]))]
+    # The header is given as a line, since tabulate would pad a header by two more spaces.
+    text = tabulate(lines, tablefmt="pipe", colalign=sides, disable_numparse=True)
+    rule, header, *body = text.split("\n")
+    return [header, rule, *body]
 
 
 def _fits(table: Table) -> bool:
-    return cell_len(_lines(table)[0]) <= WIDTH
+    return len(_lines(table)[1]) <= WIDTH
 
 
 def _with_footnotes(table: Table) -> Table:

@@ -59,7 +59,7 @@ def _table(title: str, board: list[Column], keys: Sequence[str], view: View) -> 
             line.append(phrases.number(fmean(ranks) if len(ranks) == ranked else None, ".2f"))
     for column, header in zip(board, headers[1:], strict=False):
         where = ", ".join(header)
-        notes += [f"{where}. {phrases.UNRANKED}"] if column.hidden_classes else []
+        notes += [f"{where}. {note}" for note in phrases.caveats(column)]
         for cell in column.cells:
             if gaps := phrases.gaps(cell, column):
                 notes.append(f"{view.label(cell.method)} at {where}: {gaps}.")

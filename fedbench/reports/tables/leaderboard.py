@@ -62,7 +62,7 @@ def _ranks(board: Sequence[Column], view: View) -> list[Table]:
 def _table(column: Column, board: Sequence[Column]) -> Table:
     personal = marked_personal([column])
     lines = [_line(column, cell, cell.method in personal) for cell in column.cells]
-    notes = [phrases.UNRANKED] if column.hidden_classes else []
+    notes = phrases.caveats(column)
     for cell in column.cells:
         if gaps := phrases.gaps(cell, column):
             notes.append(f"{column.view.label(cell.method)}: {gaps}.")

@@ -27,8 +27,10 @@ class Pair:
     @property
     def changes(self) -> list[str]:
         before, after = self.before, self.after
-        old, new = dict(before.versions or {}), dict(after.versions or before.versions or {})
+        old = dict(before.versions or {})
+        new = old | (after.versions or {})  # a failed run names fewer
         is_new_engine = old.pop("engine", None) != new.pop("engine", None)
+        old.pop("source", None), new.pop("source", None)  # it differs after any edit at all
         is_shared_edit = before.setting_fingerprint != after.setting_fingerprint
         changed = {
             "data": before.data_hash != after.data_hash,
@@ -146,9 +148,9 @@ class Comparison:
 
     def _versions(self) -> str:
         steps = {
-            f" {name} went from {old} to {pair.after.versions.get(name)}."
+            f" {name} went from {old} to {(pair.after.versions or {})[name]}."
             for pair in self.pairs
             for name, old in (pair.before.versions or {}).items()
-            if pair.after.versions and pair.after.versions.get(name) != old
+            if name != "source" and (pair.after.versions or {}).get(name, old) != old
         }
         return "".join(sorted(steps))

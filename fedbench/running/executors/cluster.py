@@ -1,13 +1,11 @@
 """Runs jobs on a Dask cluster, whose workers need not share this disk."""
 
 import logging
-import pickle
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from itertools import islice
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 from uuid import uuid4
@@ -16,10 +14,10 @@ import distributed
 
 from ...errors import InputError, describe
 from ...planning.job import Job
-from ...plugins.fingerprint import engine_digest
+from ...plugins.fingerprint import installation_digest
 from ...results.record import Record
-from . import dask_task
-from .parcels import Fault, files_of, graph_of, parcel_of
+from ..workers import dask_task
+from ..workers.parcels import Fault, Packer, graph_of
 
 CONNECT_SECONDS, POLL_SECONDS = 5, 1
 REMEDY = "Install the same fedbench and plug-ins there, and restart it."
@@ -30,8 +28,8 @@ logger = logging.getLogger("fedbench")
 class Cluster:
     def __init__(self, address: str, timeout: float | None) -> None:
         self._address, self._timeout, self._command = address, timeout, uuid4().hex
-        self._graphs: dict[int, Any] = {}
-        self._files: dict[Path, bytes] = {}
+        self._graphs: dict[str, Any] = {}
+        self._packer = Packer(shares_disk=False)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -62,10 +60,7 @@ class Cluster:
         waiting, left, is_alone = iter(jobs), len(jobs), False
         sent: dict[Any, Job] = {}
         ended: SimpleQueue[Any] = SimpleQueue()
-        for job in jobs:  # read now, so that an edit in mid-grid reaches no worker
-            for path in files_of(job):
-                if path not in self._files:
-                    self._files[path] = path.read_bytes()
+        self._packer.read_files(jobs)
         while left:
             threads = self._threads()
             if not threads and not is_alone:
@@ -84,21 +79,21 @@ class Cluster:
 
     def _submit(self, job: Job) -> Any:
         try:
-            parcel = parcel_of(job, {path: self._files[path] for path in files_of(job)})
+            parcel = self._packer.parcel(job)
         except Exception as error:
             raise InputError(
                 f"{job.row.method} cannot be sent to a worker: {describe(error)}"
             ) from None
-        if parcel.graph_id not in self._graphs:
-            self._graphs[parcel.graph_id] = self._client.submit(
+        if parcel.graph not in self._graphs:
+            self._graphs[parcel.graph] = self._client.submit(
                 dask_task.keep, graph_of(job), pure=False
             )
-        arguments = engine_digest(), parcel, self._graphs[parcel.graph_id], self._timeout
+        arguments = installation_digest(), parcel, self._graphs[parcel.graph], self._timeout
         return self._client.submit(dask_task.run, self._command, *arguments, pure=False)
 
     def _record(self, future: Any, job: Job) -> Record:
         try:
-            host, pickled = future.result()
+            host, reply = future.result()
         except distributed.KilledWorker:
             return job.failure("every Dask worker that took this run died")
         except (CancelledError, OSError):
@@ -107,14 +102,13 @@ class Cluster:
             raise InputError(
                 f"the cluster cannot run fedbench ({describe(error)}). {REMEDY}"
             ) from None
-        reply: Record | Fault = pickle.loads(pickled)
         if isinstance(reply, Fault) and reply.is_unfit:
             raise InputError(f"the Dask worker on {host} is refused: {reply.message}. {REMEDY}")
         return job.failure(reply.message) if isinstance(reply, Fault) else reply
 
     def _check_workers(self) -> None:
-        for address, digest in self._client.run(engine_digest, on_error="return").items():
-            if digest != engine_digest():
+        for address, digest in self._client.run(installation_digest, on_error="return").items():
+            if digest != installation_digest():
                 cause = (
                     describe(digest)
                     if isinstance(digest, Exception)

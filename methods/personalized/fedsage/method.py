@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, smooth_l1_loss
 
-from fedbench import Client, Graph, Method, Server, floor_share, param
+from fedbench import Client, Graph, Method, Server, call_all, floor_share, param
 
 from ..._shared.enlarge import Features, enlarged, linked, rows_of
 from .neighbour_generator import Generator, TwoLayers, nearest_error
@@ -141,7 +141,10 @@ class SageClient(Client):
 
 
 class SageServer(Server):
-    """Relays the generators' training, one client after another, and then runs FedAvg."""
+    """Relays the generators' training, and then runs FedAvg.
+
+    They train one after another, since each may have tens of millions of parameters.
+    """
 
     method: "FedSage"
 
@@ -152,14 +155,13 @@ class SageServer(Server):
             peer.call(SageClient.train_alone)
             for _ in range(self.method.steps):
                 proposal = peer.call(SageClient.propose)
-                gradient = torch.zeros_like(proposal.features)
-                for other in self.peers if self.method.foreign and len(gradient) else ():
-                    if other is not peer:
-                        gradient += other.call(SageClient.critique, proposal)
+                is_asked = self.method.foreign and len(proposal.features)
+                critics = [other for other in self.peers if other is not peer and is_asked]
+                gradients = call_all(critics, SageClient.critique, proposal)
+                gradient = sum(gradients, torch.zeros_like(proposal.features))
                 peer.call(SageClient.train_together, gradient, len(self.peers))
             peer.call(SageClient.generate)
-        for peer in training:  # only now, so that all critiques came from real nodes
-            peer.call(SageClient.mend)
+        call_all(training, SageClient.mend)  # only now, so that all critiques came from real nodes
 
 
 class FedSage(Method):

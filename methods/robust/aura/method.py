@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fedbench import Ability, Client, Method, Output, Peer, Server, Weights, param
+from fedbench import Ability, Client, Method, Output, Peer, Server, Weights, call_all, param
 
 from ..._shared.augment import random_nodes
 from ..._shared.embeddings import Prototype, collected, cosines, pooled, unit
@@ -92,14 +92,14 @@ class AuraServer(Server):
     def round(self, peers: Sequence[Peer]) -> None:
         super().round(peers)
         if self.method.fkd:
-            self.update_anchors([peer.call(AuraClient.prototypes) for peer in peers])
+            self.update_anchors(call_all(peers, AuraClient.prototypes))
 
-    def train(self, peer: Peer) -> Weights:
-        peer.call(Client.receive, self.download(peer))
+    def train_all(self, peers: Sequence[Peer]) -> list[Weights]:
+        call_all(peers, Client.receive, self.weights)
         if self.anchors:
             anchors = torch.stack([self.anchors[label] for label in sorted(self.anchors)])
-            peer.call(AuraClient.receive_anchors, anchors)
-        return peer.call(Client.fit)
+            call_all(peers, AuraClient.receive_anchors, anchors)
+        return call_all(peers, Client.fit)
 
     def update_anchors(self, uploads: Sequence[dict[int, Prototype]]) -> None:
         """A class that nobody sent keeps its anchor."""

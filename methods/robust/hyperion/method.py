@@ -14,6 +14,7 @@ from fedbench import (
     Peer,
     Server,
     Weights,
+    call_all,
     floor_share,
     param,
 )
@@ -102,8 +103,7 @@ class HyperionServer(Server):
             pooled = rows.view_as(pooled)
         self.weights["prototypes"] = unit(pooled).float()
         if self.clock.round > self.clock.rounds / 2 and self.clock.round % PRUNE_EVERY == 0:
-            for peer in noisy:
-                peer.call(HyperionClient.prune)
+            call_all(noisy, HyperionClient.prune)
 
     def refined(self, start: Tensor, clients: Tensor, flagged: Tensor) -> Tensor:
         """Moves each row towards the trusted clients' same row, and away from the flagged ones'."""

@@ -1,11 +1,14 @@
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from fedbench import Client, Method, Model, Output, Server, param
+from fedbench import Client, Method, Model, Output, Server, call_all, call_each, param
 
-from .._shared.clues import Blend, BlendSearch, Clues
-from .._shared.losses import entropy, mean
+from ..._shared.losses import entropy, mean
+from .blend import Blend, BlendSearch
+from .clues import Clues
 
 CLEAN, SUSPICIOUS, HOPELESS = -8, -1, 8
 """Log-odds of a client's noise, as a share of the noise at which labels say nothing."""
@@ -78,35 +81,31 @@ class RippleServer(Server):
         used = [method.features] * 3 + [method.neighbours, method.prior]
         search = BlendSearch(used, self.backbone.classes, len(peers))
         for number in range(1, method.passes + 1):
-            blends = search.blends
-            parts = [peer.call(RippleClient.profiles, blends[peer.id].matrix) for peer in peers]
+            parts = call_each(peers, RippleClient.profiles, [each.matrix for each in search.blends])
             profiles, weights = (torch.stack(each).sum(dim=0) for each in zip(*parts, strict=True))
-            for peer in peers:
-                peer.call(RippleClient.read_clues, profiles, weights)
+            call_all(peers, RippleClient.read_clues, profiles, weights)
             # Blurred profiles explain noisy labels as they are, and would never be sharpened.
             least = SUSPICIOUS if number < method.passes else CLEAN
             rates = (least, HOPELESS) if method.correct else (CLEAN, CLEAN)
-            search.improve(lambda k, blend: peers[k].call(RippleClient.misfit, blend), rates)
+            search.improve(partial(call_each, peers, RippleClient.misfit), rates)
             blends = search.blends
-            beliefs = [peer.call(RippleClient.adopt, blends[peer.id]) for peer in peers]
+            beliefs = call_each(peers, RippleClient.adopt, blends)
         totals, doubt = (torch.stack(each).sum(dim=0) for each in zip(*beliefs, strict=True))
         skill = float(1 - doubt / totals.sum() / entropy(totals / totals.sum()).clamp(min=1e-6))
         noise = [1 - float(blend.matrix[0, 0]) for blend in blends]
         overall = sum(peer.weight * noise[peer.id] for peer in peers)
-        for peer in peers:
-            peer.call(RippleClient.begin, min(1, max(0, skill / FULL_SKILL)), overall)
+        call_all(peers, RippleClient.begin, min(1, max(0, skill / FULL_SKILL)), overall)
         self.log(clue_weights=blends[0].weights, estimated_noise=noise, skill=skill)
 
     def standardise(self) -> None:
-        moments, sizes = zip(*(peer.call(RippleClient.moments) for peer in self.peers), strict=True)
+        moments, sizes = zip(*call_all(self.peers, RippleClient.moments), strict=True)
         first, second = (torch.stack(moments).sum(dim=0) / sum(sizes)).T
         variance = (second - first.square()).clamp(min=0)
         # The floor keeps rare words from counting for too much.
         scale = (variance + 4 * variance.mean() + 1e-12).rsqrt()
-        totals = [peer.call(RippleClient.scale_features, scale) for peer in self.peers]
+        totals = call_all(self.peers, RippleClient.scale_features, scale)
         centre = torch.stack(totals).sum(dim=0) / sum(sizes)
-        for peer in self.peers:
-            peer.call(RippleClient.centre_features, centre)
+        call_all(self.peers, RippleClient.centre_features, centre)
 
 
 class Ripple(Method):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fedbench import Client, Method, Weights
-from fedbench.federation.transport import Channel
+from fedbench.federation.messages import Channel
 from fedbench.testing import on_synthetic
 
 Pair = namedtuple("Pair", "left right")

@@ -1,0 +1,55 @@
+"""Everything between server and client is copied and counted here."""
+
+import dataclasses
+from copy import copy as shallow_copy
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from torch import Tensor
+
+T = TypeVar("T")
+NUMBER_BYTES = 4
+"""A Python number counts as one float32."""
+
+
+@dataclass
+class Channel:
+    """One direction of traffic."""
+
+    bytes: int = 0
+
+    def carry(self, message: T) -> T:
+        """A copy that shares no memory and no autograd history with `message`."""
+        copy: T = self._copy(message)
+        return copy
+
+    def _copy(self, part: Any) -> Any:
+        if isinstance(part, Tensor):
+            self.bytes += part.nbytes
+            return part.detach().clone()
+        if part is None:
+            return None
+        if isinstance(part, int | float | np.number | np.bool):
+            self.bytes += NUMBER_BYTES
+            return part
+        if isinstance(part, dict):
+            # Names are agreed beforehand and cost nothing; other keys are data.
+            copy = shallow_copy(part)  # keeps the type, be it Weights or a defaultdict
+            copy.clear()
+            for key, value in part.items():
+                copy[key if isinstance(key, str) else self._copy(key)] = self._copy(value)
+            return copy
+        if isinstance(part, tuple) and hasattr(part, "_fields"):
+            return type(part)(*map(self._copy, part))
+        if isinstance(part, list | tuple | set | frozenset):
+            return type(part)(map(self._copy, part))
+        if dataclasses.is_dataclass(part) and not isinstance(part, type):
+            twin = object.__new__(type(part))
+            for field in dataclasses.fields(part):
+                object.__setattr__(twin, field.name, self._copy(getattr(part, field.name)))
+            return twin
+        raise TypeError(
+            f"a message cannot hold a {type(part).__name__}. "
+            "Send tensors, numbers, and lists, tuples, sets, dicts or dataclasses of those"
+        )

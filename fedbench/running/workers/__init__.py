@@ -1,0 +1,1 @@
+"""The processes that runs take place in. Importing this package loads no torch."""

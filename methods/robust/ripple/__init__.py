@@ -1,0 +1,3 @@
+from .method import Ripple
+
+__all__ = ["Ripple"]

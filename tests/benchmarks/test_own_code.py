@@ -1,0 +1,135 @@
+"""What each piece of hand-made speed gains: a method's rounds with the stock part, over ours."""
+
+import warnings
+from statistics import median
+from timeit import timeit
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import ot
+import pytest
+import torch
+from sklearn.cluster import KMeans
+from sklearn.mixture import GaussianMixture
+from torch.nn import functional
+
+from fedbench.running.devices import one_thread
+from fedbench.testing.federations import small_job
+from fedbench_methods.robust.hyperion.mixtures import Mixtures
+from helpers import real_graph
+from our_loop import our_round
+
+KERNELS, HYPERION = "fedbench.models.kernels", "fedbench_methods.robust.hyperion"
+ROUNDS = 24
+CSR = WeakKeyDictionary()
+
+
+def adam(parameters, lr, weight_decay, betas, eps):
+    return torch.optim.Adam(parameters, lr, betas, eps, weight_decay, fused=True)
+
+
+def csr_product(matrix, dense):
+    if matrix not in CSR:
+        parts = matrix.pattern.starts, matrix.pattern.columns, matrix.values.detach()
+        CSR[matrix] = torch.sparse_csr_tensor(*parts, matrix.shape)
+    return CSR[matrix] @ dense.detach()
+
+
+def embedding_bag(matrix, dense):
+    columns, starts = matrix.pattern.columns, matrix.pattern.starts
+    options = {"per_sample_weights": matrix.values.detach(), "include_last_offset": True}
+    return functional.embedding_bag(
+        columns, dense.detach().contiguous(), starts, mode="sum", **options
+    )
+
+
+def gathered_dots(matrix, a, b):
+    rows, columns = matrix.pattern.rows, matrix.pattern.columns
+    return (a.index_select(0, rows) * b.index_select(0, columns)).sum(dim=1)
+
+
+def dropout_factors(x, rate):
+    return torch.dropout(torch.ones_like(x), rate, train=True)
+
+
+def all_pairs(rows):
+    return (rows @ rows.T).exp_().sum(dim=1) - rows.square().sum(dim=1).exp()
+
+
+def unit(rows):
+    length = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
+    return rows * (1 / length.masked_fill(length == 0, torch.inf))
+
+
+def named_tensors(model):
+    buffers = {name: each for name, each in model.named_buffers() if each.is_floating_point()}
+    return dict(model.named_parameters()) | buffers
+
+
+def pot_plan(cost, regulariser):
+    """On NumPy arrays, where it is faster than on tensors."""
+    a, b = (np.full(size, 1 / size, np.float32) for size in cost.shape)
+    plan = ot.bregman.sinkhorn_knopp(a, b, cost.numpy(), regulariser, stopThr=1e-6, warn=False)
+    return torch.as_tensor(plan)
+
+
+def k_means(points, components, rng):
+    fits = (KMeans(components, n_init=1, random_state=0).fit_predict(each) for each in points)
+    return functional.one_hot(torch.tensor(np.stack(list(fits))).long(), components).double()
+
+
+def mixtures(points, components, rng):
+    points = points.double().numpy()
+    fits = [(GaussianMixture(components, random_state=0).fit(x), x) for x in points]
+    parts = zip(
+        *((fit.means_, fit.predict_proba(x), fit.lower_bound_) for fit, x in fits), strict=True
+    )
+    return Mixtures(*(torch.tensor(np.array(part)) for part in parts))
+
+
+# By name: the method that it serves, and what takes its place
+STOCK = {
+    "sparse product": ("fedavg", {f"{KERNELS}.sparse._multiply": csr_product}),
+    "its private operator": ("fedavg", {f"{KERNELS}.sparse._multiply": embedding_bag}),
+    "sampled dots": ("nrgnn", {f"{KERNELS}.sparse.SparseMatrix.dots": gathered_dots}),
+    "dropout": ("fedavg", {f"{KERNELS}.fused_gcn.dropout_factors": dropout_factors}),
+    "step without autograd": (
+        "fedavg",
+        {f"{KERNELS}.supervised.Supervisor.step_for": lambda *_: None},
+    ),
+    "fused GCN": ("sce", {"fedbench.models.backbones.gcn.is_fixed": lambda graph: False}),
+    "remembered first layer": ("fedavg", {f"{KERNELS}.projection.WORTH_FROM": torch.inf}),
+    "threshold": ("fedavg", {f"{KERNELS}.fused_gcn._zeroed": lambda g, x: g.mul_(x.sign())}),
+    "named": ("fedavg", {"fedbench.federation.weights.named_tensors": named_tensors}),
+    "Adam": ("fedavg", {"fedbench.federation.optimizers.LeanAdam": adam}),
+    "all pairs": ("crgnn", {"fedbench_methods._shared.contrast._AllPairs.apply": all_pairs}),
+    "unit": ("moon", {"fedbench_methods._shared.embeddings._Unit.apply": unit}),
+    "unit aura": ("aura", {"fedbench_methods._shared.embeddings._Unit.apply": unit}),
+    "Sinkhorn": ("aura", {"fedbench_methods.robust.aura.method.transport_plan": pot_plan}),
+    "mixtures": ("hyperion", {f"{HYPERION}.prototype_sets.fit_mixtures": mixtures}),
+    "k-means": ("hyperion", {f"{HYPERION}.mixtures.k_means": k_means}),
+}
+
+
+@pytest.mark.parametrize("dataset", ["cora", "pubmed"])
+@pytest.mark.parametrize("name", STOCK)
+def test_own_code(benchmark, note, name, dataset):
+    real_graph(dataset)
+    (method, parts), stock_times = STOCK[name], []
+    job = small_job(method, protocol="robust", datasets=dataset, clients=10, rounds=ROUNDS)
+
+    def with_stock_parts(action):
+        with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
+            for target, part in parts.items():
+                patch.setattr(target, part)
+            return action()
+
+    def stock_takes_a_turn():  # since a machine's speed drifts
+        stock_times.append(with_stock_parts(lambda: timeit(stock, number=1)))
+
+    with one_thread():
+        ours, stock = our_round(job), with_stock_parts(lambda: our_round(job))
+        rounds = ROUNDS if method in ("fedavg", "sce", "moon") else ROUNDS // 3
+        benchmark.pedantic(ours, setup=stock_takes_a_turn, rounds=rounds)
+    ratio = median(stock_times) / benchmark.stats["median"]
+    note("Code of our own", name, {"in": method, dataset: ratio})
