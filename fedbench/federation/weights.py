@@ -1,7 +1,6 @@
 """A model's tensors by name, with the arithmetic that papers write on them."""
 
 from collections.abc import Iterable, Mapping
-from itertools import chain
 
 import torch
 from torch import Tensor, nn
@@ -87,10 +86,6 @@ def squared_distance(model: nn.Module, weights: Mapping[str, Tensor]) -> Tensor:
 
 
 def named_tensors(model: nn.Module) -> dict[str, Tensor]:
-    """Parameters and floating-point buffers. One walk here is several times faster than torch's."""
-    found: dict[int, tuple[str, Tensor]] = {}
-    for prefix, module in model.named_modules():
-        for name, tensor in chain(module._parameters.items(), module._buffers.items()):
-            if tensor is not None and tensor.is_floating_point():
-                found.setdefault(id(tensor), (f"{prefix}.{name}" if prefix else name, tensor))
-    return dict(found.values())
+    """Parameters and floating-point buffers."""
+    buffers = {name: each for name, each in model.named_buffers() if each.is_floating_point()}
+    return {**dict(model.named_parameters()), **buffers}

@@ -1,10 +1,9 @@
 """Cosines and class prototypes of embeddings."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -12,26 +11,8 @@ from torch import Tensor
 
 def unit(rows: Tensor) -> Tensor:
     """Rows of length 1. A zero row stays zero and, unlike with an epsilon, has no huge gradient."""
-    result: Tensor = _Unit.apply(rows)  # type: ignore[no-untyped-call]
-    return result
-
-
-class _Unit(torch.autograd.Function):
-    """Autograd's own gradient makes three times as many passes over the rows."""
-
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor) -> Tensor:
-        scale = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
-        scale.reciprocal_().nan_to_num_(math.nan, posinf=0)
-        result: Tensor = rows * scale
-        ctx.save_for_backward(result, scale)
-        return result
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
-        (gradient,), (result, scale) = gradients, ctx.saved_tensors
-        along = torch.linalg.vecdot(gradient, result)[..., None]
-        return gradient.addcmul(result, along, value=-1).mul_(scale)
+    length: Tensor = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
+    return rows * length.masked_fill(length == 0, torch.inf).reciprocal()
 
 
 def cosines(a: Tensor, b: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ class BareFedAvg:
     @staticmethod
     def _client(client):
         labels, parameters = client.labels, list(client.model.parameters())
-        field = Field(client.graph, labels.nodes, labels.y, 2, labels.classes)
+        field = Field(client.graph, labels.nodes, labels.y, 2)
         return field, one_hot(labels.y, labels.classes).float(), parameters, client.optimizer
 
     @torch.no_grad()

@@ -20,7 +20,7 @@ from helpers import real_graph
 from our_loop import our_round
 
 KERNELS, HYPERION = "fedbench.models.kernels", "fedbench_methods.robust.hyperion"
-ROUNDS = 24
+ROUNDS = 40
 CSR = WeakKeyDictionary()
 
 
@@ -35,14 +35,6 @@ def csr_product(matrix, dense):
     return CSR[matrix] @ dense.detach()
 
 
-def embedding_bag(matrix, dense):
-    columns, starts = matrix.pattern.columns, matrix.pattern.starts
-    options = {"per_sample_weights": matrix.values.detach(), "include_last_offset": True}
-    return functional.embedding_bag(
-        columns, dense.detach().contiguous(), starts, mode="sum", **options
-    )
-
-
 def gathered_dots(matrix, a, b):
     rows, columns = matrix.pattern.rows, matrix.pattern.columns
     return (a.index_select(0, rows) * b.index_select(0, columns)).sum(dim=1)
@@ -54,16 +46,6 @@ def dropout_factors(x, rate):
 
 def all_pairs(rows):
     return (rows @ rows.T).exp_().sum(dim=1) - rows.square().sum(dim=1).exp()
-
-
-def unit(rows):
-    length = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
-    return rows * (1 / length.masked_fill(length == 0, torch.inf))
-
-
-def named_tensors(model):
-    buffers = {name: each for name, each in model.named_buffers() if each.is_floating_point()}
-    return dict(model.named_parameters()) | buffers
 
 
 def pot_plan(cost, regulariser):
@@ -87,27 +69,18 @@ def mixtures(points, components, rng):
     return Mixtures(*(torch.tensor(np.array(part)) for part in parts))
 
 
-# By name: the method that it serves, and what takes its place
+# By name: a method that it serves, where it lies, and what takes its place
 STOCK = {
-    "sparse product": ("fedavg", {f"{KERNELS}.sparse._multiply": csr_product}),
-    "its private operator": ("fedavg", {f"{KERNELS}.sparse._multiply": embedding_bag}),
-    "sampled dots": ("nrgnn", {f"{KERNELS}.sparse.SparseMatrix.dots": gathered_dots}),
-    "dropout": ("fedavg", {f"{KERNELS}.fused_gcn.dropout_factors": dropout_factors}),
-    "step without autograd": (
-        "fedavg",
-        {f"{KERNELS}.supervised.Supervisor.step_for": lambda *_: None},
-    ),
-    "fused GCN": ("sce", {"fedbench.models.backbones.gcn.is_fixed": lambda graph: False}),
-    "remembered first layer": ("fedavg", {f"{KERNELS}.projection.WORTH_FROM": torch.inf}),
-    "threshold": ("fedavg", {f"{KERNELS}.fused_gcn._zeroed": lambda g, x: g.mul_(x.sign())}),
-    "named": ("fedavg", {"fedbench.federation.weights.named_tensors": named_tensors}),
-    "Adam": ("fedavg", {"fedbench.federation.optimizers.LeanAdam": adam}),
-    "all pairs": ("crgnn", {"fedbench_methods._shared.contrast._AllPairs.apply": all_pairs}),
-    "unit": ("moon", {"fedbench_methods._shared.embeddings._Unit.apply": unit}),
-    "unit aura": ("aura", {"fedbench_methods._shared.embeddings._Unit.apply": unit}),
-    "Sinkhorn": ("aura", {"fedbench_methods.robust.aura.method.transport_plan": pot_plan}),
-    "mixtures": ("hyperion", {f"{HYPERION}.prototype_sets.fit_mixtures": mixtures}),
-    "k-means": ("hyperion", {f"{HYPERION}.mixtures.k_means": k_means}),
+    "sparse product": ("fedavg", f"{KERNELS}.sparse._multiply", csr_product),
+    "sampled dots": ("nrgnn", f"{KERNELS}.sparse.SparseMatrix.dots", gathered_dots),
+    "dropout": ("fedavg", f"{KERNELS}.fused_gcn.dropout_factors", dropout_factors),
+    "supervised step": ("fedavg", f"{KERNELS}.supervised.Supervisor.step_for", lambda *_: None),
+    "fused GCN": ("moon", "fedbench.models.backbones.gcn.is_fixed", lambda graph: False),
+    "all pairs": ("crgnn", f"{KERNELS}.all_pairs._AllPairs.apply", all_pairs),
+    "Adam": ("fedavg", "fedbench.federation.optimizers.LeanAdam", adam),
+    "Sinkhorn": ("aura", "fedbench_methods.robust.aura.method.transport_plan", pot_plan),
+    "mixtures": ("hyperion", f"{HYPERION}.prototype_sets.fit_mixtures", mixtures),
+    "k-means": ("hyperion", f"{HYPERION}.mixtures.k_means", k_means),
 }
 
 
@@ -115,13 +88,13 @@ STOCK = {
 @pytest.mark.parametrize("name", STOCK)
 def test_own_code(benchmark, note, name, dataset):
     real_graph(dataset)
-    (method, parts), stock_times = STOCK[name], []
-    job = small_job(method, protocol="robust", datasets=dataset, clients=10, rounds=ROUNDS)
+    (method, target, part), stock_times = STOCK[name], []
+    protocol = "robust" if name == "Adam" else "standard"
+    job = small_job(method, protocol=protocol, datasets=dataset, clients=10, rounds=ROUNDS)
 
     def with_stock_parts(action):
         with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
-            for target, part in parts.items():
-                patch.setattr(target, part)
+            patch.setattr(target, part)
             return action()
 
     def stock_takes_a_turn():  # since a machine's speed drifts
@@ -129,7 +102,7 @@ def test_own_code(benchmark, note, name, dataset):
 
     with one_thread():
         ours, stock = our_round(job), with_stock_parts(lambda: our_round(job))
-        rounds = ROUNDS if method in ("fedavg", "sce", "moon") else ROUNDS // 3
+        rounds = ROUNDS // 5 if method in ("crgnn", "hyperion", "nrgnn") else ROUNDS
         benchmark.pedantic(ours, setup=stock_takes_a_turn, rounds=rounds)
     ratio = median(stock_times) / benchmark.stats["median"]
     note("Code of our own", name, {"in": method, dataset: ratio})

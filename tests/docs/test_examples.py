@@ -20,6 +20,7 @@ from fedbench.planning.grid import Grid
 from fedbench.plugins import registry
 from fedbench.results.merge import OUTCOME
 from fedbench.running.execute import attempt
+from fedbench.running.executors.pool import Pool
 from fedbench_datasets.synthetic import Synthetic
 from helpers import invoke
 

@@ -24,7 +24,7 @@ def assert_same_with_gradients(fast, plain, inputs):
 
 @pytest.mark.parametrize("anchors", [None, torch.tensor([7, 2, 3])])
 def test_kernel_totals_across_blocks(monkeypatch, anchors):
-    monkeypatch.setattr(contrast, "BLOCK", 8)
+    monkeypatch.setattr("fedbench.models.kernels.all_pairs.BLOCK", 8)
     u, v = views(11)
     rows = torch.nn.functional.normalize(torch.cat([u, v]))
     plain = ((rows @ rows.T / 0.5).exp() * (1 - torch.eye(22))).sum(dim=1).view(2, -1)

@@ -35,31 +35,6 @@ def test_it_gives_autograds_outputs_and_gradients(backbone, layers, rate, parts)
     assert_close(*found)
 
 
-class Counting(torch.Tensor):
-    products = 0
-
-    def __matmul__(self, other):
-        Counting.products += 1
-        return self.as_subclass(torch.Tensor) @ other
-
-
-def test_an_evaluations_first_product_is_reused_only_while_nothing_has_changed():
-    plain, model = directed_graph(200), GCN().build(4, 2).eval()
-    graph = plain.with_features(plain.x.as_subclass(Counting))
-
-    def products_after(change):
-        with torch.no_grad():
-            model(graph)
-            change()
-        before = Counting.products
-        assert torch.equal(model(graph).logits, model(plain.with_features(plain.x.clone())).logits)
-        return Counting.products - before
-
-    assert products_after(lambda: None) == 0
-    assert products_after(lambda: model.layers[0].weight.data[0].add_(1)) == 1
-    assert products_after(lambda: graph.x.mul_(2)) == 1
-
-
 @pytest.mark.parametrize(("backbone", "count"), [(GCN, 2), (SelfGCN, 3)])
 def test_a_last_layer_that_the_loss_never_uses_has_no_gradient(backbone, count):
     model = backbone().build(4, 2)

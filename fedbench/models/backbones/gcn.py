@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..graph import Graph
 from ..kernels.dropout import dropout
-from ..kernels.fused_gcn import fused_gcn, is_fixed
+from ..kernels.fused_gcn import fused_gcn, is_fixed, is_hooked
 from ..model import Ability, Backbone, Model, Output
 from .stack import glorot
 
@@ -63,11 +63,6 @@ class GCNModel(Model):
                 z = layer(dropout(hidden, self.dropout, self.training) @ layer.weight, graph)
             outputs.append(Output(z, hidden, pre_activation))
         return outputs
-
-
-def is_hooked(module: nn.Module) -> bool:
-    forwards = module._forward_hooks or module._forward_pre_hooks
-    return bool(forwards or module._backward_hooks or module._backward_pre_hooks)
 
 
 class Layer(nn.Module):

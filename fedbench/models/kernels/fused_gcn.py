@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..graph import Graph
 from ..model import Output
 from .dropout import dropout_factors
-from .projection import projected
 from .sparse import SparseMatrix
 
 
@@ -22,6 +21,11 @@ def is_fixed(graph: Graph) -> bool:
     if not isinstance(propagation, SparseMatrix) or propagation.values.requires_grad:
         return False
     return not (x if isinstance(x, Tensor) else x.values).requires_grad
+
+
+def is_hooked(module: nn.Module) -> bool:
+    forwards = module._forward_hooks or module._forward_pre_hooks
+    return bool(forwards or module._backward_hooks or module._backward_pre_hooks)
 
 
 def fused_gcn(
@@ -34,8 +38,7 @@ def fused_gcn(
     hops = [cast(SparseMatrix, graph.propagation)] * (len(parameters) // 2)
     if torch.is_grad_enabled():
         return Output(*_Fused.apply(graph, hops, rate, *parameters, *owns))  # type: ignore[no-untyped-call]
-    first = projected(graph, parameters[0], remember=True)
-    return forward(first, hops, rate, parameters, owns)[0]
+    return forward(graph.x @ parameters[0], hops, rate, parameters, owns)[0]
 
 
 def forward(
@@ -90,7 +93,7 @@ def backward(
         found += [gradient.sum(dim=0), x.T @ spread]
         if layer:
             # A layer's input is positive exactly where both the ReLU and dropout let it pass.
-            gradient = _zeroed(spread @ (weights[layer - 1].T * (1 / (1 - rate))), x)
+            gradient = (spread @ (weights[layer - 1].T * (1 / (1 - rate)))).mul_(x.sign())
             for further in for_last_hidden:
                 gradient += further
             for_last_hidden = ()
@@ -103,8 +106,7 @@ class _Fused(torch.autograd.Function):
         ctx: Any, graph: Graph, hops: list[SparseMatrix], rate: float, *given: Tensor
     ) -> tuple[Tensor | None, ...]:
         parameters, owns = given[: 2 * len(hops)], given[2 * len(hops) :]
-        first = projected(graph, parameters[0], remember=False)
-        out, inputs, ctx.products = forward(first, hops, rate, parameters, owns)
+        out, inputs, ctx.products = forward(graph.x @ parameters[0], hops, rate, parameters, owns)
         ctx.x, ctx.hops, ctx.rate, ctx.shape = graph.x, hops, rate, out.logits.shape
         ctx.save_for_backward(out.hidden, *inputs, *parameters[2::2], *owns)
         ctx.set_materialize_grads(False)
@@ -115,7 +117,7 @@ class _Fused(torch.autograd.Function):
         (for_logits, for_hidden, for_pre_activation), (hidden, *saved) = given, ctx.saved_tensors
         later = len(ctx.hops) - 1
         inputs, weights, owns = saved[:later], saved[later : 2 * later], saved[2 * later :]
-        further = [] if for_hidden is None else [_zeroed(for_hidden.clone(), hidden)]
+        further = [] if for_hidden is None else [for_hidden * hidden.sign()]
         further += [] if for_pre_activation is None else [for_pre_activation]
         gradient = hidden.new_zeros(ctx.shape) if for_logits is None else for_logits
         found: list[Any] = backward(
@@ -124,11 +126,3 @@ class _Fused(torch.autograd.Function):
         if for_logits is None:  # with zeros instead, weight decay would erase the unused last layer
             found[2 * later] = found[2 * later + 1] = found[-1] = None
         return None, None, None, *found
-
-
-def _zeroed(gradient: Tensor, x: Tensor) -> Tensor:
-    """`gradient`, set to 0 in place wherever `x` is not positive."""
-    result: Tensor = torch.ops.aten.threshold_backward.grad_input(
-        gradient, x, 0, grad_input=gradient
-    )
-    return result

@@ -146,11 +146,10 @@ def _narrow(starts: Tensor) -> Tensor:
 
 
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
-    """This form of embedding_bag skips the bookkeeping for torch's own, slower backward pass."""
+    """Detached, so that torch skips the bookkeeping for its own, slower backward pass."""
+    table, values = dense.detach().contiguous(), matrix.values.detach()
     columns, starts = matrix.pattern.columns, matrix.pattern.starts
-    return torch._embedding_bag_forward_only(
-        dense.contiguous(), columns, starts, False, 0, False, matrix.values, True
-    )[0]
+    return torch.embedding_bag(table, columns, starts, False, 0, False, values, True)[0]
 
 
 def _dots(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:

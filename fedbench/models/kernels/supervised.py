@@ -1,4 +1,4 @@
-"""A GCN's step on the plain cross-entropy: without autograd, and only where labels reach.
+"""A GCN's step on the plain cross-entropy, by hand, and only where labels reach.
 
 Rows that no training node depends on are emptied in the sparse matrices, but every dense array
 keeps its shape. So each sum has the same terms in the same order as on the general path, less some
@@ -11,14 +11,13 @@ from typing import cast
 
 import torch
 from torch import Tensor
-from torch.nn.functional import nll_loss
+from torch.nn.functional import cross_entropy
 
-from ..backbones.gcn import GCNModel, is_hooked
+from ..backbones.gcn import GCNModel
 from ..backbones.self_gcn import SelfGCNModel
 from ..graph import Graph
 from ..model import Model
-from .fused_gcn import backward, forward
-from .projection import projected
+from .fused_gcn import backward, forward, is_hooked
 from .sparse import Pattern, SparseMatrix
 
 
@@ -45,7 +44,7 @@ class Supervisor:
         sources = features, cast(SparseMatrix, graph.propagation).values, nodes, y
         key = [each.shape for each in parameters], [(id(each), each._version) for each in sources]
         if key != self._key:
-            self._field = Field(graph, nodes, y, len(parameters) // 2, len(parameters[-1]))
+            self._field = Field(graph, nodes, y, len(parameters) // 2)
             self._key, self._sources = key, sources  # held, so that nothing else gets their ids
         return partial(self._field.differentiate, parameters, owns, model.active_dropout)
 
@@ -53,28 +52,28 @@ class Supervisor:
 class Field:
     """The part of a graph that the training nodes' logits depend on."""
 
-    def __init__(self, graph: Graph, nodes: Tensor, y: Tensor, layers: int, classes: int) -> None:
+    def __init__(self, graph: Graph, nodes: Tensor, y: Tensor, layers: int) -> None:
         self.graph, self.nodes, self.y, self.hops = graph, nodes, y, list[SparseMatrix]()
         for _ in range(layers):
             self.hops.insert(0, _only_rows(cast(SparseMatrix, graph.propagation), nodes))
             nodes = self.hops[0].pattern.columns
         self.x = graph.x if isinstance(graph.x, Tensor) else _only_rows(graph.x, nodes)
-        log_p = torch.zeros(len(y), classes, dtype=graph.x.dtype, requires_grad=True)
-        (self.for_log_p,) = torch.autograd.grad(nll_loss(log_p, y), log_p)
 
     def differentiate(self, parameters: list[Tensor], owns: list[Tensor], rate: float) -> Tensor:
         with torch.no_grad():
-            first = projected(self.graph, parameters[0], remember=False, needed=self.x)
+            first = self.x @ parameters[0]
             out, inputs, products = forward(first, self.hops, rate, parameters, owns)
-            log_p = out.logits.index_select(0, self.nodes).log_softmax(dim=1)
-            rows = torch._log_softmax_backward_data(self.for_log_p, log_p, 1, log_p.dtype)
+        logits = out.logits.index_select(0, self.nodes).requires_grad_()
+        loss = cross_entropy(logits, self.y)
+        (rows,) = torch.autograd.grad(loss, logits)
+        with torch.no_grad():
             gradient = torch.zeros_like(out.logits).index_add_(0, self.nodes, rows)
             found = backward(
                 gradient, [self.x, *inputs], self.hops, rate, parameters[2::2], owns, products
             )
-            for parameter, gradient in zip(parameters + owns, found, strict=True):
-                parameter.grad = gradient if parameter.grad is None else parameter.grad + gradient
-            return nll_loss(log_p, self.y)
+        for parameter, gradient in zip(parameters + owns, found, strict=True):
+            parameter.grad = gradient if parameter.grad is None else parameter.grad + gradient
+        return loss
 
 
 def _only_rows(matrix: SparseMatrix, rows: Tensor) -> SparseMatrix:

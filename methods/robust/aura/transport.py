@@ -1,7 +1,7 @@
 """Entropic optimal transport by Sinkhorn's iteration.
 
-POT's solver gives the same plans, and the tests compare with it. With its checks it
-would take a quarter of AURA's time.
+POT's solver gives the same plans, and the tests compare with it. It checks for convergence only in
+every tenth step, and so slows AURA by over a tenth: see docs/performance.md.
 """
 
 import torch
