@@ -9,7 +9,7 @@ from .data.partitioner import Partitioner as Partitioner
 from .data.sources import DataFile as DataFile
 from .errors import InputError as InputError
 from .federation.client import Client as Client
-from .federation.client import Labels as Labels
+from .federation.holding import Labels as Labels
 from .federation.method import Method as Method
 from .federation.method import Oracle as Oracle
 from .federation.optimizers import Optimizer as Optimizer

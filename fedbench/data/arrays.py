@@ -1,20 +1,12 @@
-"""Array types, and the seeded random streams that all draws come from."""
+"""Small helpers for NumPy arrays."""
 
 from hashlib import sha256
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Rng = np.random.Generator
-
-
-def stream(seed: int, purpose: str, index: int = 0) -> Rng:
-    """A generator that depends on nothing but its arguments, so no draw moves another."""
-    sequence = np.random.SeedSequence(seed, spawn_key=(crc32(purpose.encode()), index))
-    return np.random.default_rng(sequence)
 
 
 def array_digest(*arrays: Array) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 from ..errors import InputError
 from ..plugins.params import param
 from ..plugins.plugin import Kind, Plugin
-from .arrays import Array, Rng
+from ..seeds import Rng
+from .arrays import Array
 from .graph_data import GraphData
 
 

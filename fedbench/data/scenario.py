@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import InputError
-from .arrays import Array, array_digest, stream
+from ..seeds import stream
+from .arrays import Array, array_digest
 from .graph_data import Given, GraphData
 from .noise import Corruption, Noise, corrupt
 from .partitioner import Partitioner, owners, partition

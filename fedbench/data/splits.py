@@ -9,7 +9,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..plugins.params import Param, show
-from .arrays import Array, Rng, floor_share, groups
+from ..seeds import Rng
+from .arrays import Array, floor_share, groups
 
 SplitWithin = Literal["class", "client", "graph"]
 """Each class over all clients; each class of each client; or all nodes, whatever the partition."""

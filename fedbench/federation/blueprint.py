@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import TYPE_CHECKING
 
-from ..data.arrays import stream
-from ..models.factory import ModelFactory, TorchStream
-from .client import Client, Holding
+from ..models.factory import ModelFactory
+from ..models.streams import TorchStream
+from ..seeds import stream
+from .client import Client
 from .clock import Clock
+from .holding import Holding
 from .journal import Journal
 from .method import Method
 from .optimizer_makers import for_clients

@@ -1,8 +1,7 @@
-"""A client: one subgraph, its observed training labels, and local training."""
+"""The client, which trains on its own holding."""
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,55 +10,18 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
-from ..data.arrays import Rng
-from ..models.factory import TorchStream
 from ..models.graph import Graph
 from ..models.kernels.supervised import Supervisor
 from ..models.model import Model, Output
+from ..models.streams import TorchStream
+from ..seeds import Rng
 from .clock import Clock
+from .holding import Holding, TrueNoise
 from .journal import Journal
 from .weights import Weights
 
 if TYPE_CHECKING:
     from .method import Method
-
-
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """Training nodes and their observed labels, which may be wrong."""
-
-    nodes: Tensor
-    """Rows of the client's graph, in rising order."""
-    y: Tensor
-    classes: int
-    """The number of classes in the whole data set."""
-
-    def __len__(self) -> int:
-        return len(self.nodes)
-
-    def counts(self) -> Tensor:
-        """How many training nodes show each class."""
-        return torch.bincount(self.y, minlength=self.classes)
-
-
-@dataclass(frozen=True, eq=False)
-class TrueNoise:
-    """What `Oracle.TRUE_NOISE` tells a client about itself."""
-
-    rate: float
-    """The realised share of wrong training labels."""
-    matrix: Tensor
-    """The expected P(observed label | true label), with a row for each true label."""
-
-
-@dataclass(frozen=True, eq=False)
-class Holding:
-    """All the data that one client is handed."""
-
-    graph: Graph
-    labels: Labels
-    ids: Tensor
-    true_noise: TrueNoise | None = None
 
 
 class Client:

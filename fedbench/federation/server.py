@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ..data.arrays import Rng
 from ..models.factory import ModelFactory
 from ..models.model import Model
+from ..seeds import Rng
 from .client import Client
 from .clock import Clock
 from .journal import Journal

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, TypeGuard
 import torch
 from torch import Tensor
 
-from ..data.arrays import stream
-from ..models.factory import TorchStream
+from ..models.streams import TorchStream
+from ..seeds import stream
 from .blueprint import Blueprint
-from .client import Client, Holding
+from .client import Client
+from .holding import Holding
 from .messages import Channel
 from .method import Method
 from .optimizer_makers import for_server

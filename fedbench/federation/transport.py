@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
-from ..data.arrays import stream
-from ..models.factory import TorchStream
+from ..models.streams import TorchStream
+from ..seeds import stream
 from .client import Client
 from .messages import Channel
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..data.arrays import array_digest
-from ..data.dataset import Dataset, load
+from ..data.dataset import Dataset
 from ..data.graph_data import GraphData
+from ..data.loading import load
 from ..data.scenario import Layout, Scenario, draw_layout, draw_scenario
 from ..data.sources import Sources, Unavailable
 from ..plugins.choice import Choice, choose

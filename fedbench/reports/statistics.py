@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from statistics import fmean
+from functools import cache
+from statistics import fmean, stdev
 
 from scipy import stats
 
@@ -36,7 +37,12 @@ def margin(values: Collection[float]) -> float:
     """Half the width of the mean's 95% interval; 0 for a single value."""
     if len(values) < 2:
         return 0
-    return float(stats.sem(list(values)) * stats.t.isf(LEVEL / 2, len(values) - 1))
+    return stdev(values) / len(values) ** 0.5 * _quantile(len(values) - 1)
+
+
+@cache
+def _quantile(freedom: int) -> float:
+    return float(stats.t.isf(LEVEL / 2, freedom))
 
 
 def significant(differences: Mapping[str, Difference]) -> set[str]:

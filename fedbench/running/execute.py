@@ -14,7 +14,7 @@ import torch
 
 from ..evaluation.detection import FlagJudge
 from ..evaluation.export import saved, weight_arrays
-from ..evaluation.holdings import hand_out, held_nodes
+from ..evaluation.hand_out import hand_out, held_nodes
 from ..evaluation.scoring import Scorer
 from ..evaluation.summary import client_figures, score_columns
 from ..federation.journal import Journal

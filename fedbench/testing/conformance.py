@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from ..data.splits import Role
-from ..evaluation.holdings import held_nodes
+from ..evaluation.hand_out import held_nodes
 from ..evaluation.scoring import Scorer
-from ..federation.client import Holding
+from ..federation.holding import Holding
 from ..federation.method import Method, Oracle
 from ..planning.job import Job
 from ..plugins.choice import choose

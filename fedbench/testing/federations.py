@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from ..data.sources import Sources
-from ..evaluation.holdings import hand_out
-from ..federation.client import Holding, Labels, TrueNoise
+from ..evaluation.hand_out import hand_out
+from ..federation.holding import Holding, Labels, TrueNoise
 from ..federation.messages import Channel
 from ..federation.method import Method, Oracle
 from ..federation.simulation import Federation

@@ -1,6 +1,6 @@
 """The engine's rounds, one at a time, so that they can take turns with something else."""
 
-from fedbench.evaluation.holdings import hand_out, held_nodes
+from fedbench.evaluation.hand_out import hand_out, held_nodes
 from fedbench.evaluation.scoring import Scorer
 from fedbench.federation.simulation import Federation
 

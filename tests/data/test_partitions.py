@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedbench import InputError, Partitioner
-from fedbench.data.arrays import stream
 from fedbench.data.partitioner import partition
 from fedbench.data.partitions.louvain import pack
 from fedbench.plugins.choice import choose
+from fedbench.seeds import stream
 from helpers import graph_of, random_edges, real_graph
 
 SHAPES = {

@@ -7,7 +7,7 @@ import pytest
 
 import fedbench
 from fedbench import DataFile, Dataset, GraphData, InputError
-from fedbench.data.dataset import load
+from fedbench.data.loading import load
 from fedbench.data.sources import Unavailable
 
 _buffer = io.BytesIO()

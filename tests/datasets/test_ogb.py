@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fedbench import InputError
-from fedbench.data.dataset import load
+from fedbench.data.loading import load
 from fedbench_datasets.ogb import Arxiv
 from helpers import command
 

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 from fedbench.cli import app
-from fedbench.data.dataset import load
+from fedbench.data.loading import load
 from fedbench.planning.grid import Grid
 from fedbench.plugins import registry
 from fedbench.results.merge import OUTCOME

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fedbench import Client, Method, Server, call_all, call_each
-from fedbench.evaluation.holdings import hand_out
+from fedbench.evaluation.hand_out import hand_out
 from fedbench.federation.blueprint import Blueprint
 from fedbench.federation.messages import Channel
 from fedbench.federation.transport import InProcess

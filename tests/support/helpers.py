@@ -17,7 +17,8 @@ from typer.testing import CliRunner
 
 from fedbench import GraphData, Output
 from fedbench.cli import app
-from fedbench.data.dataset import Dataset, load
+from fedbench.data.dataset import Dataset
+from fedbench.data.loading import load
 from fedbench.data.sources import Sources, Unavailable
 from fedbench.plugins.choice import choose
 from fedbench.results.record import Row

@@ -4,7 +4,8 @@ import numpy as np
 
 from ...errors import InputError
 from ...plugins.params import param
-from ..arrays import Array, Rng, groups
+from ...seeds import Rng
+from ..arrays import Array, groups
 from ..graph_data import GraphData
 from ..partitioner import Partitioner
 

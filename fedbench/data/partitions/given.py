@@ -1,7 +1,8 @@
 from collections.abc import Sequence
 
 from ...errors import InputError
-from ..arrays import Array, Rng, groups
+from ...seeds import Rng
+from ..arrays import Array, groups
 from ..graph_data import GraphData
 from ..partitioner import Partitioner
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, Rng, groups
+from ...seeds import Rng
+from ..arrays import Array, groups
 from ..graph_data import GraphData
 from ..partitioner import Partitioner
 

@@ -3,7 +3,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...errors import InputError
-from ..arrays import Array, Rng
+from ...seeds import Rng
+from ..arrays import Array
 from ..graph_data import GraphData
 from ..partitioner import Partitioner
 

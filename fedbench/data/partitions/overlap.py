@@ -2,7 +2,8 @@ from collections.abc import Sequence
 
 from ...errors import InputError
 from ...plugins.params import param
-from ..arrays import Array, Rng
+from ...seeds import Rng
+from ..arrays import Array
 from ..graph_data import GraphData
 from ..partitioner import Partitioner
 from .metis import Metis

@@ -6,7 +6,7 @@ import torch
 from ..data.arrays import Array
 from ..data.scenario import Scenario
 from ..data.splits import Role
-from ..federation.client import Holding, Labels, TrueNoise
+from ..federation.holding import Holding, Labels, TrueNoise
 from ..federation.method import Oracle
 from ..models.graph import Graph
 from .metrics import confusion
