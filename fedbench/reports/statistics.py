@@ -1,5 +1,6 @@
 """Paired comparisons over seeds."""
 
+import math
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ def margin(values: Collection[float]) -> float:
     """Half the width of the mean's 95% interval; 0 for a single value."""
     if len(values) < 2:
         return 0
-    return stdev(values) / len(values) ** 0.5 * _quantile(len(values) - 1)
+    return stdev(values) / math.sqrt(len(values)) * _quantile(len(values) - 1)
 
 
 @cache
