@@ -25,13 +25,13 @@ def run(line, out):
 
 
 def peak_gigabytes(line, out):
-    """Of the command and its workers together."""
+    """Of the command and its workers together, with pages that they share counted once."""
     process, peak = started("run", *line.split(), "--out", out, stdout=subprocess.DEVNULL), 0
     parent = psutil.Process(process.pid)
     while process.poll() is None:
         with suppress(psutil.Error):
             family = [parent, *parent.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
         time.sleep(0.1)
     assert process.returncode == 0
     return peak / 1e9
