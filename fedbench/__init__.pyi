@@ -5,6 +5,7 @@ from .data.dataset import Dataset as Dataset
 from .data.graph_data import GraphData as GraphData
 from .data.noise import Noise as Noise
 from .data.noise import RateNoise as RateNoise
+from .data.own import read_graph as read_graph
 from .data.partitioner import Partitioner as Partitioner
 from .data.sources import DataFile as DataFile
 from .errors import InputError as InputError
@@ -35,3 +36,4 @@ from .reports.report import report as report
 from .results.load import Results as Results
 from .results.load import load as load
 from .running.check import check as check
+from .sheets import read_cells as read_cells

@@ -24,7 +24,7 @@ from .running.executors import executor
 from .running.executors.debug import unblamed
 from .running.progress import Progress
 from .running.publish import credit, describe, publish
-from .running.reuse import Reuse, is_in
+from .running.reuse import Reuse, is_in, refuse_namesakes
 
 DEFAULT_TRIALS = 12
 
@@ -68,8 +68,8 @@ def run(
 
     The arguments are the flags of `fedbench run`; `settings` are those that override the protocol,
     such as `rounds=50`. A list may be a Python list or comma-separated text. A plug-in may be an
-    item, a class or an instance, and a data set also a path or a PyG `Data`. With `out=None`
-    or `debug`, nothing is stored.
+    item, a class or an instance, and a data set also whatever `read_graph` takes or gives. With
+    `out=None` or `debug`, nothing is stored.
 
     Bad input raises `InputError` before any training. A run that fails is returned as failed.
     """
@@ -86,6 +86,11 @@ def run(
         asked = planner.suite(suite, flags, defaults)
         runs = planner.keyed(asked.runs())
         runs = runs if shard is None else shard_of(runs, shard)
+        for name, account in {r.dataset.item: planner.graph(r).account for r in runs}.items():
+            if account:
+                logger.info("%s: %s", name, account)
+        if store:
+            refuse_namesakes(runs, store)
         reuse = Reuse([] if force or debug else runs, store, asked, save)
         missing = [run for run in runs if run.key not in reuse.rows]
         searches = [run for run in missing if run.search]

@@ -9,17 +9,23 @@ from .errors import InputError
 
 LARGEST_INPUT = 16 * 2**30
 OWN_GROUP, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+FILES = {"": ("", "memory.max", "anon"), "memory": ("memory", "memory.limit_in_bytes", "total_rss")}
+"""The folder, the limit's file and the usage's line, for control groups of version 2 and 1."""
 
 
 def free_memory() -> int:
     """In bytes. In a container or a cluster's job, Linux's control groups may allow less."""
     free = [int(psutil.virtual_memory().available)]
     with suppress(OSError):
-        own = Path(OWN_GROUP.read_text().strip().rpartition("::/")[2])
-        for group in (GROUPS / each for each in (own, *own.parents)):
-            with suppress(OSError, ValueError, KeyError):  # no limit reads "max"
-                used = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
-                free.append(int((group / "memory.max").read_text()) - int(used["anon"]))
+        for _, controllers, path in (
+            line.split(":", 2) for line in OWN_GROUP.read_text().splitlines()
+        ):
+            folder, limit, usage = FILES.get(controllers, ("", "", ""))
+            own = Path(path.lstrip("/"))
+            for group in (GROUPS / folder / each for each in (own, *own.parents) if limit):
+                with suppress(OSError, ValueError, KeyError):  # no limit reads "max"
+                    used = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
+                    free.append(int((group / limit).read_text()) - int(used[usage]))
     return min(free)
 
 

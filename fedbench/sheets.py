@@ -1,139 +1,158 @@
-"""A CSV file as a spreadsheet, pandas, R or Gephi saves it. Every cell stays text."""
+"""Tables as people save them: with any delimiter, under a title, and with empty rows."""
 
 import csv
-import io
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from io import StringIO
 from pathlib import Path
-from typing import Any, SupportsInt
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from .errors import InputError
-from .files import read_text
 from .memory import check_size
-from .wording import listed
+from .text import read_lines
 
-TEXT = np.dtypes.StringDType()
-DELIMITERS = ",;\t| "
+DELIMITERS = "\t;|, "
+"""The rarer in ordinary text, the earlier."""
 TITLE_LINES = 100
-CELLS_AT_ONCE = 2**16
+COMMENT = re.compile(r"\s*[#%]( |$)")
+OPEN_QUOTE = "a quotation mark is never closed. Close or delete it."
+
+Likeness = Callable[[Sequence[str]], int]
+"""How many of the columns that a header needs some cells name."""
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
     name: str
-    cells: NDArray[Any]
-    where: Callable[[int], str]
-    """Names a cell's place, for messages."""
+    cells: "pd.Series[Any]"
+    """Text, or numbers if the file has types. The index holds each cell's line or row."""
+    place: str
+    """What a message puts before that index."""
 
-    def fault(self, row: SupportsInt, message: str) -> InputError:
-        return InputError(f"{self.where(int(row))}: {message}")
+    @cached_property
+    def text(self) -> "pd.Series[str]":
+        """A missing value is empty, and a whole number has no decimals."""
+        cells = self.cells if self.cells.dtype == "str" else self.cells.convert_dtypes()
+        return cells.astype("str").fillna("").str.strip()
 
-    def reordered(self, order: NDArray[Any]) -> "Column":
-        return Column(self.name, self.cells[order], lambda row: self.where(order[row]))
+    def reordered(self, order: Any) -> Self:
+        return replace(self, cells=self.cells.iloc[order])
+
+    def refuse(self, is_wrong: Any, fault: str) -> None:
+        """Raises for the first such cell. `fault` goes on from the cell's text."""
+        if (wrong := self.text[np.asarray(is_wrong)].sort_index()).size:
+            cell = repr(wrong.iloc[0][:40]) if wrong.iloc[0] else "an empty cell"
+            raise InputError(f"{self.place} {wrong.index[0]}, column {self.name!r}: {cell} {fault}")
 
 
-def heading(cell: str) -> str:
-    """The form in which headers are compared."""
-    return re.sub(r"[\s_-]+", "_", cell.strip().casefold())
+def read_cells(
+    path: Path, encoding: str | None = None, likeness: Likeness = lambda cells: 0
+) -> pd.DataFrame:
+    """A text file's rows that hold anything, by their line's number. Every cell stays text.
 
-
-def read_sheet(path: Path, required: Sequence[str]) -> tuple[dict[str, Column], list[int]]:
-    """The named columns by their `heading`, and the numbers of the filled ones without a name."""
+    A row that ends early is filled with NA. If `likeness` finds a header, that is the first row.
+    """
     if path.is_file():
         check_size(str(path), path.stat().st_size, copies=12)
-    csv.field_size_limit(max(csv.field_size_limit(), 2**24))
-    lines = io.StringIO(re.sub(r"\r+\n?", "\n", read_text(path)))
-    delimiter, header, start = _find_header(path, lines, required)
-    rows, chunks, numbers = _rows(path, lines, delimiter, header, start), [], []
-    while chunk := list(islice(rows, max(1, CELLS_AT_ONCE // len(header)))):
-        numbers.append(np.array([number for number, _ in chunk]))
-        chunks.append(np.strings.strip(np.array([cells for _, cells in chunk], dtype=TEXT)))
-    cells = np.concatenate(chunks) if chunks else np.empty((0, len(header)), dtype=TEXT)
-    line = np.concatenate(numbers) if numbers else np.empty(0)
-
-    def column(index: int, name: str) -> Column:
-        return Column(
-            name, cells[:, index], lambda row: f"{path}, line {line[row]}, column {name!r}"
+    text = read_lines(path, encoding)
+    delimiter, skipped = _layout(text.split("\n", TITLE_LINES)[:TITLE_LINES], likeness)
+    text = text.split("\n", skipped)[-1]
+    # pandas does not tell a row that ends early from one whose last cells are empty.
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
+    widths = np.fromiter(map(len, _rows(StringIO(text), delimiter)), np.int64)
+    if not widths.any():
+        raise InputError(f"{path} is empty.")
+    check_size(f"{path}, as a table,", 8 * len(widths) * int(widths.max()), copies=4)
+    try:
+        cells = pd.read_csv(
+            StringIO(text),
+            sep=delimiter,
+            names=range(widths.max()),
+            dtype="str",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
         )
+    except pd.errors.ParserError:
+        raise InputError(f"{path}, line {skipped + len(widths)}: {OPEN_QUOTE}") from None
+    cells.index += skipped + 1
+    if len(cells) <= text.rstrip("\n").count("\n"):
+        cells.index = _lines_of(path, cells, delimiter, int(widths[0]))
+    cells = cells.apply(lambda column: column.str.strip().where(widths > column.name))
+    cells.attrs["delimiter"] = delimiter
+    return cells.loc[cells.fillna("").ne("").any(axis=1)]
 
-    columns: dict[str, Column] = {}
-    unnamed = []
-    for index, name in enumerate(header):
-        if re.fullmatch(r"(Unnamed: \d+(\.\d+)?)?", name):
-            unnamed += [index + 1] * bool((cells[:, index] != "").any())
-        elif heading(name) in columns:
+
+def columns_of(cells: pd.DataFrame, place: str) -> list[Column]:
+    """Under the first row, as their header. A filled column without a name has an empty one."""
+    if cells.empty:
+        raise InputError(f"{place} 1: the table is empty.")
+    header = Column("", cells.iloc[0], place).text.str.replace(r"^Unnamed: [\d.]+$", "", regex=True)
+    body, named = cells.iloc[1:], len(np.trim_zeros((header != "").to_numpy(), "b"))
+    if "delimiter" in cells.attrs:
+        beyond = body.loc[:, cells.iloc[0].isna()].fillna("").ne("").any(axis=1)
+        for line in body.index[beyond | body.iloc[:, named - 1].isna()]:
             raise InputError(
-                f"{path}, line {start}, column {index + 1}: a column called {name!r} is there "
-                "already. Rename or delete one."
+                f"{place} {line}: the row has {body.loc[line].count()} cells, but the header has "
+                f"{named}. Give every row a cell for each column, and quote a cell that holds a "
+                f"{cells.attrs['delimiter']!r}."
             )
-        else:
-            columns[heading(name)] = column(index, name)
-    return columns, unnamed
+    columns = [Column(name, body[key].infer_objects(), place) for key, name in header.items()]
+    return [column for column in columns if column.name or column.text.ne("").any()]
 
 
-def _find_header(
-    path: Path, lines: Iterator[str], required: Sequence[str]
-) -> tuple[str, list[str], int]:
-    """The delimiter is whichever one makes a line name the required columns."""
-    nearest: tuple[int, int, list[str]] = (0, 1, [])
-    for number, line in enumerate(islice(lines, TITLE_LINES), start=1):
-        for delimiter in DELIMITERS:
-            text = line.strip() if delimiter == " " else line
-            cells = [cell.strip() for cell in next(_reader([text], delimiter), [])]
-            found = len(set(required) & set(map(heading, cells)))
-            # A title may well mention the names, so spaces only count in a bare header.
-            if delimiter == " " and len(cells) > len(required):
-                continue
-            if found == len(required):
-                return delimiter, cells, number
-            if any(cells) and (found > nearest[0] or not nearest[2]):
-                nearest = found, number, cells
-    _, number, cells = nearest
-    if not cells:
-        raise InputError(f"{path} is empty. It needs a header with {listed(list(required))}.")
-    lacking = [name for name in required if name not in map(heading, cells)]
-    raise InputError(
-        f"{path}, line {number}: there is no column {listed(list(map(repr, lacking)))} among "
-        f"{listed([repr(cell[:30]) for cell in cells])}. Add it, or rename the one that holds it."
-    )
+def heading(name: str) -> str:
+    """The form in which the names of columns are compared."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
-def _reader(lines: Any, delimiter: str) -> Any:
+def by_heading(columns: Sequence[Column]) -> dict[str, Column]:
+    found: dict[str, Column] = {}
+    for column in columns:
+        if column.name and found.setdefault(heading(column.name), column) is not column:
+            source = column.place.rpartition(",")[0]
+            raise InputError(f"{source} has two columns called {column.name!r}. Rename one.")
+    return found
+
+
+def _rows(lines: Any, delimiter: str) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _rows(
-    path: Path, lines: Iterator[str], delimiter: str, header: list[str], start: int
-) -> Iterator[tuple[int, list[str]]]:
-    reader, width, number = _reader(lines, delimiter), len(header), start + 1
-    named = max(index for index, name in enumerate(header) if name) + 1
-    open_quote = "a quotation mark is never closed. Close or delete it."
-    try:
-        for cells in reader:
-            here, number = number, start + reader.line_num + 1
-            if number > here + 1 and _swallows_rows(cells, delimiter, named):
-                raise InputError(f"{path}, line {here}: {open_quote}")
-            if not (cells and cells[0].strip()) and not "".join(cells).strip():
-                continue
-            if len(cells) != width:
-                if len(cells) < named or "".join(cells[width:]).strip():
-                    raise InputError(
-                        f"{path}, line {here}, column {min(len(cells), width) + 1}: the row has "
-                        f"{len(cells)} cells, but the header has {named}. Give every row a cell "
-                        f"for each column, and quote a cell that holds a {delimiter!r}."
-                    )
-                cells = (cells + [""] * width)[:width]
-            yield here, cells
-    except csv.Error:
-        raise InputError(f"{path}, line {number}: {open_quote}") from None
+def _layout(lines: Sequence[str], likeness: Likeness) -> tuple[str, int]:
+    """The delimiter, and the lines before the table: by its header, or else by its even rows."""
+    headers, bodies = [], []
+    for rank, delimiter in enumerate(DELIMITERS):
+        rows = {
+            number: [cell.strip() for cell in next(_rows([line.strip(" ")], delimiter))]
+            for number, line in enumerate(lines)
+            if line.strip() and not (COMMENT.match(line) and delimiter == " ")
+        }
+        rows = {number: cells for number, cells in rows.items() if len(cells) > 1 and any(cells)}
+        widths = Counter(map(len, rows.values()))
+        for number, cells in rows.items():
+            # A title may well mention the names, so spaces count only above rows like it.
+            if delimiter != " " or widths[len(cells)] == max(widths.values()):
+                headers.append((likeness(cells), widths[len(cells)], -rank, -number))
+            if not COMMENT.match(lines[number]):
+                bodies.append((0, widths[len(cells)], -rank, -number))
+    found = [each for each in headers if each[0]] or bodies
+    *_, rank, number = max(found, default=(0, 0, -DELIMITERS.index(","), 0))
+    return DELIMITERS[-rank], -number
 
 
-def _swallows_rows(cells: list[str], delimiter: str, width: int) -> bool:
-    """Whether a cell of several lines holds what look like the following rows."""
-    later = [line for cell in cells for line in cell.split("\n")[1:]]
-    return any(line.count(delimiter) >= width - 1 for line in later)
+def _lines_of(path: Path, cells: pd.DataFrame, delimiter: str, width: int) -> "pd.Index[int]":
+    """Each row's line, where a quoted cell spans several."""
+    breaks = cells.apply(lambda column: column.str.count("\n")).sum(axis=1)
+    lines = cells.index + (breaks.cumsum() - breaks).to_numpy()
+    like_a_row = f"\n(?:[^\n]*?{re.escape(delimiter)}){{{min(width - 1, 99)}}}"
+    for line in lines[cells.apply(lambda column: column.str.contains(like_a_row)).any(axis=1)]:
+        raise InputError(f"{path}, line {line}: {OPEN_QUOTE}")
+    return pd.Index(lines, dtype=int)

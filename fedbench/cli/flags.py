@@ -71,6 +71,7 @@ TRAINING = {
     "averaging": text("size|equal", "Clients' weights in averages."),
     "scored": text("declared|own", "Score the method's choice of model, or each client's own."),
     "pooling": text("nodes|clients", "What a score is the mean over."),
+    "balance": text("none|classes", "Whether predictions favour rare classes."),
 }
 DATA = {
     "data_dir": text("DIR", "Raw data sets. Default: $FEDBENCH_DATA."),
@@ -90,7 +91,9 @@ RUN = (
     DRAWS,
     TRAINING,
     {
-        "metric": text("NAME", "accuracy, macro_f1 or auroc. It also selects the round."),
+        "metric": text(
+            "NAME", "accuracy, macro_f1, auroc or average_precision. Selects the round."
+        ),
         "sweep": text("NAME.KEY=A,B", "Vary a parameter. Repeat it for a product.", list[str]),
         "out": text("DIR", "Where results go. Default: results."),
         "shard": text("I/N", "Run only the I-th of N parts, counted from 1."),

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ def inspect(**flags: Any) -> None:
     format = match_name("format", options.pop("format", "md"), ["md", "latex", "csv"])
     figure, data = options.pop("figure", None), {k: options.pop(k) for k in DATA if k in options}
     inspections = inspect(options, **data)
+    if format == "csv":  # which has no place for prose
+        print(*dict.fromkeys(each.summary for each in inspections), sep="\n", file=sys.stderr)
     if figure:
         from ..reports.figures.inspection import draw_clients
 

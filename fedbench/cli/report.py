@@ -15,7 +15,7 @@ OPTIONS = {
     "metric": text("accuracy|macro_f1", "Default: each setting's own."),
     "baseline": text("ITEM", "The method to compare with. Default: fedavg."),
     "columns": text("SETTINGS", "One table under grouped headers, such as dataset,noise."),
-    "by": text("client", "Whether joining beats `local`, for each client."),
+    "by": text("client|class", "Whether joining beats `local`; or the recall of each class."),
     "figures": text("DIR", "Write every figure there, as PNG and PDF."),
     "logged": text("NAMES|all", "Also draw these values that methods logged."),
 }
@@ -40,8 +40,9 @@ def report(
     out = options.pop("out", None)
     options.setdefault("format", SUFFIXES.get(Path(out or "").suffix.lower(), "md"))
     if out:
-        merged.protect(Path(out))
-        write_output(Path(out), report_of(merged, **options).encode(errors="backslashreplace"))
+        content = report_of(merged, **options)
+        merged.protect(Path(out), content)
+        write_output(Path(out), content.encode(errors="backslashreplace"))
     else:
         print(report_of(merged, **options), end="")
     if merged.conflicts:

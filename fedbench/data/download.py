@@ -1,10 +1,10 @@
-"""Downloads, with retries and under a hard deadline, and files out of zip archives."""
+"""Downloads, with retries and a deadline, and files out of zip archives."""
 
 import logging
 import time
 import zlib
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
@@ -13,14 +13,20 @@ from zipfile import BadZipFile, ZipFile
 import pooch
 
 LARGEST = 2**30
-RETRIES = 2
-SILENCE = 15
-"""Seconds without an answer after which a server counts as gone."""
+RETRIES = 3
+SILENCE = 6, 30
+"""Seconds without a connection, and then without a byte, after which a server counts as gone."""
+SLOWEST = 10_000
+"""Bytes a second. What arrives at least so fast puts the deadline off for good."""
 
 pooch.get_logger().setLevel(logging.WARNING)  # it would name every temporary file
 
 
 class DownloadError(Exception):
+    pass
+
+
+class TooSlow(DownloadError):
     pass
 
 
@@ -33,6 +39,7 @@ class _Watch:
 
     def update(self, size: int) -> None:
         self.size += size
+        self.deadline += size / SLOWEST
         if time.monotonic() > self.deadline:
             raise TimeoutError
         if self.size > LARGEST:
@@ -47,7 +54,8 @@ class _Watch:
 def download(url: str, folder: Path, deadline: float) -> Path:
     """`deadline` is a value of `time.monotonic()`."""
     source = pooch.Pooch(folder, "", {"file": None}, {"file": url}, retry_if_failed=RETRIES)
-    downloader = pooch.HTTPDownloader(_Watch(deadline), chunk_size=2**16, timeout=SILENCE)
+    watch = _Watch(deadline)
+    downloader = pooch.HTTPDownloader(watch, chunk_size=2**16, timeout=SILENCE)
     outcome: Future[str] = Future()
 
     def fetch() -> None:
@@ -58,10 +66,12 @@ def download(url: str, folder: Path, deadline: float) -> Path:
 
     # Socket time-outs bound neither a name look-up nor a server that drips bytes.
     Thread(target=fetch, daemon=True).start()
+    while not outcome.done() and time.monotonic() < watch.deadline:
+        wait([outcome], timeout=0.2)  # in short steps, since Ctrl-C cannot end a wait on Windows
     try:
-        return Path(outcome.result(max(0, deadline - time.monotonic())))
+        return Path(outcome.result(0))
     except TimeoutError:
-        raise DownloadError(f"{url} did not arrive in time") from None
+        raise TooSlow(f"{url} did not arrive in time") from None
     except Exception as error:
         response = getattr(error, "response", None)
         cause = type(error).__name__ if response is None else f"HTTP {response.status_code}"

@@ -12,6 +12,8 @@ from ..errors import InputError
 from .arrays import Array, array_digest
 from .scaling import SCALINGS, Scaling
 
+GIVEN = "given"
+"""The partition and the split that a user's graph brings along."""
 # Above this share of non-zero entries, the sparse form takes more memory and gains little time.
 SPARSE_BELOW = 0.2
 
@@ -46,6 +48,8 @@ class GraphData:
     given: Given = field(default_factory=Given)
     class_names: tuple[str, ...] = ()
     client_names: tuple[str, ...] = ()
+    account: str | None = None
+    """Of a user's graph: what its reader understood."""
 
     def __post_init__(self) -> None:
         # Plug-ins are handed this graph, and an edit in place would spoil every run on it.

@@ -20,6 +20,10 @@ class Partitioner(Plugin):
         """One array of nodes per client. Arrays may overlap or leave nodes out."""
         raise NotImplementedError
 
+    def variant(self) -> str | None:
+        """A name for this system, if a seed gives other parts here than on the usual one."""
+        return None
+
 
 def partition(partitioner: Partitioner, graph: GraphData, clients: int, rng: Rng) -> list[Array]:
     if clients > graph.size:

@@ -46,6 +46,10 @@ class Scenario:
         names = [self.graph.client_names[owners[nodes[0]]] for nodes in parts]
         return names if len(set(names)) == len(names) else list(map(str, range(len(parts))))
 
+    @property
+    def class_names(self) -> list[str]:
+        return list(self.graph.class_names or map(str, range(self.graph.classes)))
+
     def noise_rate(self, nodes: Array | slice = slice(None)) -> float | None:
         """The realised share of wrong training labels among `nodes`."""
         wrong = self.observed[nodes] != self.graph.true_labels[nodes]
@@ -64,13 +68,16 @@ def draw_layout(
             raise InputError("this graph brings no split. Give shares, as in --split 0.2/0.4/0.4.")
         roles = np.where(owner >= 0, graph.given.roles, Role.UNUSED).astype(np.int8)
         if not np.isin([Role.TRAIN, Role.TEST], roles).all():
-            raise InputError("the clients hold no training node or no test node. Check the split.")
+            raise InputError(
+                "the graph's own split has no labelled training node or no test node. Mark some, "
+                "or draw another split, as in --split 0.2/0.4/0.4."
+            )
         return Layout(parts, roles)
     roles = split.roles(owner, graph.labels, stream(seed, "split"))
-    if not (roles == Role.TRAIN).any():
+    if len(np.unique(graph.labels[roles == Role.TRAIN])) < 2:
         raise InputError(
-            f"with {clients} clients, no class on any client is large enough for the split {split} "
-            "to give it a training node. Use fewer clients, a larger training share, or "
+            f"with {clients} clients, the split {split} gives training nodes to fewer than two "
+            "classes. Use fewer clients, a larger training share, or "
             "--split-within class."
         )
     return Layout(parts, roles)

@@ -14,7 +14,7 @@ import platformdirs
 
 from ..errors import InputError
 from ..files import write_atomically
-from .download import DownloadError, download, fault_of, unzip
+from .download import DownloadError, TooSlow, download, fault_of, unzip
 
 logger = logging.getLogger("fedbench")
 
@@ -59,7 +59,7 @@ class Sources:
     offline: bool
     mirror: str | None
     patience: float = 600
-    """Seconds allowed for all of one data set's downloads."""
+    """Seconds allowed for a data set's downloads, beyond those that its bytes need."""
 
     @classmethod
     def from_environment(cls, data_dir: str | Path | None = None, offline: bool = False) -> Self:
@@ -96,7 +96,9 @@ class Sources:
             for missing in by_url.values():
                 self._fetch(missing, deadline)
         except DownloadError as error:
-            raise Unavailable(f"{error}. {self._remedy(files)}") from None
+            # A link that works, however slowly, is no reason to run on another graph.
+            kind = InputError if isinstance(error, TooSlow) else Unavailable
+            raise kind(f"{error}. {self._remedy(files)}") from None
         return [self.cache / file.path for file in files]
 
     def discard(self, files: Sequence[DataFile], paths: Sequence[Path]) -> bool:
@@ -135,6 +137,7 @@ class Sources:
         if self.offline:
             raise DownloadError("its files were not all found, and downloads are off (offline)")
         url = f"{self.mirror.rstrip('/')}/{file.download_name}" if self.mirror else file.url
+        logger.info("Downloading %s", url)
         return url, download(url, folder, deadline)
 
     def _remedy(self, files: Sequence[DataFile]) -> str:

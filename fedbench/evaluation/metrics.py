@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.arrays import Array
 
-Metric = Literal["accuracy", "macro_f1", "auroc"]
+Metric = Literal["accuracy", "macro_f1", "auroc", "average_precision"]
 
 
 def confusion(true: Array, predicted: Array, classes: int) -> Array:
@@ -33,19 +33,35 @@ def measure(
             "accuracy": 100 * hits.sum(axis=1) / actual.sum(axis=1),
             "macro_f1": 100 * f1.sum(axis=1) / (occurrences > 0).sum(axis=1),
         }
-    if headline == "auroc":
+    if headline not in scores:
+        commonest = np.bincount(true, minlength=1).argmax()
         members = (group == each for each in range(groups))
-        scores["auroc"] = np.array([_auroc(true[rows], logits[rows]) for rows in members])
+        scores[headline] = np.array(
+            [_of_ranking(headline, true[rows], logits[rows], commonest) for rows in members]
+        )
     return scores
 
 
-def _auroc(true: Array, logits: Array) -> float:
-    """Each class that occurs against the rest, averaged."""
-    from scipy.special import log_softmax
-    from sklearn.metrics import roc_auc_score
+def _of_ranking(metric: Metric, true: Array, logits: Array, commonest: np.intp) -> float:
+    """Each class that occurs against the rest, averaged.
 
-    present = np.unique(true)
-    if len(present) < 2:
+    Average precision leaves out the commonest class, for which guessing would score well.
+    """
+    from scipy.special import log_softmax
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    judged = np.unique(true)
+    if len(judged) < 2:
         return np.nan
-    scores = log_softmax(logits.astype(np.float64), axis=1)
-    return float(100 * np.mean([roc_auc_score(true == c, scores[:, c]) for c in present]))
+    score = roc_auc_score
+    if metric == "average_precision":
+        score, judged = average_precision_score, judged[judged != commonest]
+    chances = log_softmax(logits.astype(np.float64), axis=1)
+    return float(100 * np.mean([score(true == c, chances[:, c]) for c in judged]))
+
+
+def recalls(true: Array, predicted: Array, classes: int) -> Array:
+    """The share of each class that is found; NaN for one that does not occur."""
+    found = np.bincount(true, true == predicted, classes)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(100 * found / np.bincount(true, minlength=classes))

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..data.arrays import Array
 from ..data.scenario import Scenario
 from ..data.splits import Role
-from .metrics import Metric, confusion, measure
+from .metrics import Metric, confusion, measure, recalls
 
 Rule = Literal["val", "clean_val", "last"]
 """The best round on the observed validation labels, the best on the true ones, or the last."""
@@ -23,7 +23,12 @@ class Scorer:
     """Works on rows: the nodes of all clients in a line, a shared node once for each holder."""
 
     def __init__(
-        self, scenario: Scenario, held: Sequence[Array], metric: Metric, pooling: Pooling = "nodes"
+        self,
+        scenario: Scenario,
+        held: Sequence[Array],
+        metric: Metric,
+        pooling: Pooling = "nodes",
+        balance: bool = False,
     ) -> None:
         self.metric = metric
         self.curves: dict[str, list[float | None]] = defaultdict(list)
@@ -45,6 +50,8 @@ class Scorer:
         self._train, self._val, self._test = (
             np.flatnonzero(roles == role) for role in (Role.TRAIN, Role.VAL, Role.TEST)
         )
+        counts = np.bincount(self._observed[self._train], minlength=self._classes)
+        self._log_prior = np.log(counts + 1, dtype=np.float32) if balance else None
         self.rounds = 0
         self._first = 0
 
@@ -54,6 +61,7 @@ class Scorer:
         if not np.isfinite(logits).all():
             self.diverged = True
             return False
+        logits = self._balanced(logits)
         val, test = logits[self._val], logits[self._test]
         for name, labels, rows, outputs in (
             ("val", self._observed, self._val, val),
@@ -92,6 +100,14 @@ class Scorer:
         scores = measure(true, logits, self.metric, clients, self._client_count)[self.metric]
         return [None if np.isnan(score) else float(score) for score in scores]
 
+    def recalls(self) -> list[float | None]:
+        """Of each class's test nodes, at the selected round."""
+        if self.logits is None:
+            return [None] * self._classes
+        predicted = self.logits[self._test].argmax(axis=1)
+        found = recalls(self._true[self._test], predicted, self._classes)
+        return [None if np.isnan(each) else float(each) for each in found]
+
     def confusion(self) -> list[list[int]]:
         """Of the test nodes at the selected round."""
         if self.logits is None:
@@ -111,6 +127,20 @@ class Scorer:
         guesses = np.zeros((len(self._test), self._classes))
         guesses[np.arange(len(guesses)), commonest[self.clients[self._test]]] = 1
         return self._measure(self._true, self._test, guesses)[self.metric]
+
+    def _balanced(self, logits: Array) -> Array:
+        """Less the training labels' log prior, which makes all classes equally likely at first.
+
+        A method may have allowed for rare classes itself, so validation says how much to take off.
+        """
+        if self._log_prior is None:
+            return logits
+
+        def mean_recall(shifted: Array) -> float:
+            predicted = shifted[self._val].argmax(axis=1)
+            return float(np.nansum(recalls(self._observed[self._val], predicted, self._classes)))
+
+        return max((logits - share * self._log_prior for share in (1, 0.5, 0)), key=mean_recall)
 
     def _measure(self, labels: Array, rows: Array, logits: Array) -> dict[Metric, float | None]:
         groups = self._groups[-1] + 1

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ..data.dataset import Dataset
 from ..data.noise import Noise
-from ..data.own import choose_own
+from ..data.own import TABLE_FILES, OwnChoice, is_graph, read_graph, split_keys
 from ..errors import InputError, plain
 from ..plugins import registry
 from ..plugins.choice import Choice, choose, spelt_out
@@ -25,7 +25,7 @@ Entries = Any
 
 def entries(base: type[Plugin], given: Entries, folder: Path = Path()) -> list[Any]:
     """Text becomes items and paths, which start from `folder`. Anything else stays as it is."""
-    is_list = isinstance(given, Iterable) and not isinstance(given, str) and not _is_data(given)
+    is_list = isinstance(given, Iterable) and not isinstance(given, str) and not is_graph(given)
     found: list[Any] = []
     texts: list[str] = []  # read together, since a bare number continues the item before it
 
@@ -35,16 +35,21 @@ def entries(base: type[Plugin], given: Entries, folder: Path = Path()) -> list[A
         texts.clear()
 
     for entry in given if is_list else [given]:
-        if isinstance(entry, os.PathLike) and base is Dataset:
-            add(folder / Path(entry).expanduser())
+        if base is Dataset and (isinstance(entry, os.PathLike) or is_graph(entry)):
+            add(
+                read_graph(
+                    folder / Path(entry).expanduser() if isinstance(entry, os.PathLike) else entry
+                )
+            )
         elif not isinstance(entry, str | int | float):
             add(entry)
         elif base is Dataset:
             text = str(entry)
-            is_one = (folder / Path(text.strip()).expanduser()).exists()
+            is_one = "," in text and os.path.exists(folder / Path(text.strip()).expanduser())
             for part in filter(None, [text.strip()] if is_one else split_list(text)):
                 if _is_path(part, folder):
-                    add(folder / Path(part).expanduser())
+                    path, keys = split_keys(part)
+                    add(read_graph(folder / Path(path).expanduser(), **keys))
                 else:
                     texts.append(part)
         else:
@@ -61,8 +66,8 @@ def entries(base: type[Plugin], given: Entries, folder: Path = Path()) -> list[A
 def choices(base: type[P], given: Iterable[Any], sweeps: Sequence[Sweep]) -> list[Choice[P]]:
     chosen: list[Choice[Any]] = []
     for entry in given:
-        if base is Dataset and (isinstance(entry, Path) or _is_data(entry)):
-            chosen.append(choose_own(entry))
+        if isinstance(entry, OwnChoice):
+            chosen.append(entry)
         elif isinstance(entry, Item) and sweeps:
             chosen += [choose(base, item) for item in swept(spelt_out(base, entry), sweeps)]
         else:
@@ -71,12 +76,17 @@ def choices(base: type[P], given: Iterable[Any], sweeps: Sequence[Sweep]) -> lis
 
 
 def distinct(given: Iterable[Choice[P]]) -> list[Choice[P]]:
-    by_item: dict[str, Choice[P]] = {}
+    by_item: dict[object, Choice[P]] = {}
     for choice in given:
-        first = by_item.setdefault(choice.item, choice)
-        if (first.code, first.identity) != (choice.code, choice.identity):
-            what = choice.plugin.plugin_kind.value
-            raise InputError(f"two different {what}s would show as {choice.item}. Rename one.")
+        kind = choice.plugin.plugin_kind
+        first = by_item.setdefault((kind, choice.item), choice)
+        # A protocol's defaults may give one backbone's item other values, in another table.
+        if first.code != choice.code or (
+            first.spelt == choice.spelt and first.identity != choice.identity
+        ):
+            raise InputError(
+                f"two different {kind.value}s would show as {choice.item}. Rename one."
+            )
     return list(by_item.values())
 
 
@@ -95,13 +105,11 @@ def client_counts(given: Any) -> list[int]:
     return list(dict.fromkeys(parse_count("clients", count) for count in counts))
 
 
-def _is_data(entry: object) -> bool:
-    return not isinstance(entry, type) and hasattr(entry, "edge_index")
-
-
 def _is_path(text: str, folder: Path) -> bool:
     """An installed name wins over a folder of that name, which is then written `./name`."""
     name = text.partition(":")[0]
     if ".py:" in text or plain(name) in map(plain, registry.installed(Kind.DATASETS)):
         return False
-    return bool(re.search(r"[/\\]|\.(npz|csv)$", text, re.IGNORECASE)) or (folder / text).exists()
+    path = re.split(r":\s*[\w-]+\s*=", text)[0].strip()
+    is_file = path.lower().endswith((".npz", ".csv", ".parquet", *TABLE_FILES))
+    return is_file or bool(re.search(r"[/\\]", path)) or os.path.exists(folder / path)

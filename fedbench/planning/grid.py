@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any, Self
 
 from ..data.dataset import Dataset
+from ..data.graph_data import GIVEN
 from ..data.noise import Noise
-from ..data.own import GIVEN, OwnGraph
+from ..data.own import OwnGraph
 from ..errors import InputError, match_name
 from ..federation.method import Method
 from ..plugins.choice import Choice, choose
@@ -22,6 +24,7 @@ from .suitability import check_suits
 from .sweeps import parse_sweeps
 
 DEFAULT_DATASET, DEFAULT_CLIENTS = "cora", 10
+MOST_RUNS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +85,12 @@ class Grid:
         """By data set, since each may have defaults of its own."""
         return {d.item: Settings.resolve(self.protocol, self.overrides, d) for d in self.datasets}
 
+    @property
+    def size(self) -> int:
+        """How many runs it trains, each trial counted."""
+        axes = self.methods, self.datasets, self.noise, self.clients or [0], self.seeds
+        return prod(map(len, axes)) * (self.search.trials if self.search else 1)
+
     def runs(self) -> Iterator[Run]:
         for dataset in self.datasets:
             counts = self.clients or [self._own_clients(dataset) or DEFAULT_CLIENTS]
@@ -118,6 +127,7 @@ class Grid:
         return len(own.graph.client_names) if take_part and isinstance(own, OwnGraph) else 0
 
     def _check(self) -> None:
+        check_count(self.size)
         for dataset in self.datasets:
             if (count := self._own_clients(dataset)) and self.clients:
                 raise InputError(
@@ -127,3 +137,11 @@ class Grid:
         for settings in {each.backbone.item: each for each in self.settings.values()}.values():
             for method in self.methods:
                 check_suits(method, settings)
+
+
+def check_count(runs: int) -> None:
+    if runs > MOST_RUNS:
+        raise InputError(
+            f"that is {runs:,} runs or more, and one command takes at most {MOST_RUNS:,}. Ask for "
+            "fewer, or spread them over several commands."
+        )

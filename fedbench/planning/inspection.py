@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.own import GIVEN
+from ..data.graph_data import GIVEN
 from ..data.scenario import Scenario
 from ..data.sources import Sources
 from ..data.splits import Role
@@ -23,15 +23,17 @@ def inspect(
     for run in planner.keyed(planner.suite(None, flags, {"methods": Method, "seeds": 1}).runs()):
         scenario, settings = planner.scenario(run), run.settings
         graph = scenario.graph
+        sizes = (
+            f"{counted(graph.size, 'node')}, {counted(graph.adjacency.nnz // 2, 'edge')} and "
+            f"{counted(graph.features.shape[1], 'feature')}."
+        )
         inspections.append(
             Inspection(
                 title=f"{run.dataset.item}, noise {run.noise.item}, "
                 f"{counted(run.clients, 'client')}, seed {run.seed}",
-                summary=f"{counted(graph.size, 'node')}, "
-                f"{counted(graph.adjacency.nnz // 2, 'edge')} and "
-                f"{counted(graph.features.shape[1], 'feature')}. Protocol {settings.protocol}, "
+                summary=f"{graph.account or sizes} Protocol {settings.protocol}, "
                 f"partition {settings.partition.item}, split {settings.split or GIVEN}.",
-                classes=list(graph.class_names or map(str, range(graph.classes))),
+                classes=scenario.class_names,
                 clients=[_facts(scenario, k, name) for k, name in enumerate(scenario.client_names)],
             )
         )

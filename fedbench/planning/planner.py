@@ -16,14 +16,13 @@ from ..plugins.choice import Choice, choose
 from ..plugins.faults import blame
 from ..results.record import Row
 from ..results.versions import own_versions
+from .entries import distinct
 from .grid import DEFAULT_DATASET, Grid
 from .job import Job
 from .runs import Run
 from .suites import Suite
 
 STAND_IN = "synthetic"
-DEFAULT_PATIENCE = 8
-"""Seconds to wait for a data set that the user did not ask for by name."""
 
 logger = logging.getLogger("fedbench")
 
@@ -44,12 +43,12 @@ class Planner:
         grid = Grid.parse(**{**defaults, **flags})
         return Suite(None, [grid if "datasets" in flags else self._with_default_data(grid)])
 
-    def graph(self, run: Run, sources: Sources | None = None) -> GraphData:
+    def graph(self, run: Run) -> GraphData:
         dataset, settings = run.dataset, run.settings
         key = _named(dataset), settings.component, settings.features
         if key not in self._graphs:
             with blame(f"data set {dataset.item}"):
-                graph = load(dataset.plugin, sources or self.sources)
+                graph = load(dataset.plugin, self.sources)
                 if settings.component == "largest":
                     graph = graph.largest_component()
                 self._graphs[key] = graph.scaled(settings.features)
@@ -58,7 +57,7 @@ class Planner:
     def _with_default_data(self, grid: Grid) -> Grid:
         """For a user who named no data set: the default one if it can be had, else a stand-in."""
         try:
-            self.graph(next(grid.runs()), replace(self.sources, patience=DEFAULT_PATIENCE))
+            self.graph(next(grid.runs()))
         except Unavailable as error:
             logger.warning(
                 "RUNNING ON A SYNTHETIC GRAPH, whose scores say nothing about %s, for want of "
@@ -71,7 +70,8 @@ class Planner:
 
     def keyed(self, runs: Iterable[Run]) -> list[Run]:
         """Each run once, with its data's hash."""
-        loaded = (replace(run, data_hash=self.graph(run).digest) for run in runs)
+        loaded = [replace(r, data_hash=self.graph(r).digest, device=self.device) for r in runs]
+        distinct({id(each): each for run in loaded for each in run.choices.values()}.values())
         return list({run.key: run for run in loaded}.values())
 
     def scenario(self, run: Run) -> Scenario:
@@ -99,7 +99,8 @@ class Planner:
             status="failed",
             noise_rate=None if rate is None else round(rate, 6),
             hidden_classes=scenario.noise.hides_classes(),
-            versions=own_versions(),
+            account=scenario.graph.account,
+            versions=own_versions() | run.machine,
             partition_hash=scenario.layout.digest,
             noise_hash=array_digest(scenario.observed),
         )

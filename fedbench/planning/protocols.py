@@ -10,6 +10,7 @@ _COMMON: dict[str, object] = {
     "split": "0.2/0.4/0.4",
     "val_noise": "same",
     "metric": "accuracy",
+    "balance": "none",
     "backbone": "gcn",
 }
 PROTOCOLS = {

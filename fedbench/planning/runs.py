@@ -14,7 +14,7 @@ from ..plugins.choice import Choice, nested_choices
 from ..plugins.fingerprint import ENGINE, digest, in_engine
 from ..plugins.params import Params, Value, param
 from ..reports.view import ORACLE, TUNED
-from ..results.record import UNRECORDED, run_title
+from ..results.record import UNRECORDED, platform_of, run_key, run_title
 from .settings import Settings
 
 SHARED_SEEDS = (1_000_000, 1_000_001, 1_000_002)
@@ -40,6 +40,7 @@ class Run:
     """What the search found. It follows from the rest, so the key leaves it out."""
     data_hash: str = ""
     """Known once the graph is loaded."""
+    device: str = "cpu"
 
     @property
     def recorded_settings(self) -> dict[str, Any]:
@@ -79,9 +80,13 @@ class Run:
 
     @cached_property
     def key(self) -> str:
-        """Covers every value that the result depends on."""
         assert self.data_hash, "the graph must be loaded first"
-        return digest([self.place, self.data_hash, self.parameters])
+        return run_key(self.place, self.data_hash, self.parameters, platform_of(self.machine))
+
+    @property
+    def machine(self) -> dict[str, str]:
+        variant = self.settings.partition.plugin.variant()
+        return {"device": self.device, **({"partitioner": variant} if variant else {})}
 
     @cached_property
     def setting_fingerprint(self) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from ..data.dataset import Dataset
-from ..data.own import GIVEN
+from ..data.graph_data import GIVEN
 from ..data.partitioner import Partitioner
 from ..data.scaling import Scaling
 from ..data.splits import Split, SplitWithin
@@ -26,8 +26,8 @@ PLUGIN_SETTINGS = ("partition", "backbone", "optimizer", "server_optimizer", "sc
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    rounds: int = param(minimum=1)
-    local_steps: int = param(minimum=1)
+    rounds: int = param(minimum=1, maximum=1_000_000)
+    local_steps: int = param(minimum=1, maximum=100_000)
     lr: float = param(above=0)
     weight_decay: float = param(minimum=0)
     optimizer: Choice[Optimizer]
@@ -44,6 +44,7 @@ class Settings:
     metric: Metric
     scored: Literal["declared", "own"]
     pooling: Pooling
+    balance: Literal["none", "classes"]
     features: Scaling
     component: Literal["all", "largest"]
     backbone: Choice[Backbone]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,14 +11,14 @@ from ..data.dataset import Dataset
 from ..data.noise import Noise
 from ..errors import InputError, match_name, plain
 from ..federation.method import Method
-from ..files import read_toml
 from ..plugins.faults import blame
 from ..plugins.items import parse_item
 from ..results.description import BOARD_KEYS, Heading, grids_of
 from ..results.locate import find_board
 from ..results.record import FORMAT, check_format
+from ..text import read_toml
 from .entries import choices, entries
-from .grid import Grid
+from .grid import Grid, check_count
 from .runs import Run
 from .settings import PLUGIN_SETTINGS, SETTING_NAMES
 
@@ -47,11 +48,10 @@ class Suite:
             tables = [_spelt(table, GRID_KEYS) for table in grids_of(path, document)]
             if not tables:
                 raise InputError('it holds no grid. Write at least methods = ["fedavg"].')
-            grids = [
-                Grid.parse(**{**(defaults or {}), **values})
-                for table in tables
-                for values in _expanded(table, flags, path.parent)
-            ]
+            grids, size = [], 0
+            for values in (each for t in tables for each in _expanded(t, flags, path.parent)):
+                grids.append(Grid.parse(**{**(defaults or {}), **values}))
+                check_count(size := size + grids[-1].size)
             return cls(path, grids, _canonical(Heading.of(path, document), path.parent))
 
     def runs(self) -> Iterator[Run]:
@@ -90,6 +90,7 @@ def _expanded(
             raise InputError(f"{key} is an empty list. Give a value, or delete the line.")
         if key in PLUGIN_SETTINGS:
             lists[key] = [replace(parse_item(str(value)), folder=folder) for value in values]
+    check_count(prod(map(len, lists.values())))
     for combination in product(*lists.values()):
         yield fixed | dict(zip(lists, combination, strict=True))
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 from ..errors import InputError, match_name, plain
 from ..plugins.items import Item, split_list
+
+MOST_VARIANTS = 2_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,13 @@ def parse_sweeps(texts: Iterable[str], names: Sequence[str]) -> list[Sweep]:
         if (name, plain(key)) in sweeps:
             raise InputError(f"{name}.{key} is swept twice. Put all its values in one sweep.")
         sweeps[name, plain(key)] = Sweep(name, key, split_list(values))
+    for name in {name for name, _ in sweeps}:
+        count = prod(len(each.values) for each in sweeps.values() if each.name == name)
+        if count > MOST_VARIANTS:
+            raise InputError(
+                f"the sweeps make {count:,} variants of {name}, and the limit is "
+                f"{MOST_VARIANTS:,}. Sweep fewer values, or search them with `fedbench tune`."
+            )
     return list(sweeps.values())
 
 

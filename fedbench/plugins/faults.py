@@ -1,5 +1,6 @@
 """An exception in a plug-in, told in one line."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from ..errors import InputError, describe
 from .fingerprint import in_engine, is_library
 
 OUT_OF_MEMORY = ("DefaultCPUAllocator:", "CUDA out of memory")
-MEMORY_REMEDY = "Use fewer --jobs, a smaller graph or a narrower backbone."
+MEMORY_REMEDY = "Use fewer --jobs (on Dask, --nthreads), a smaller graph or a narrower backbone."
 
 
 def explain(error: BaseException) -> str:
@@ -32,7 +33,9 @@ def _located(error: BaseException) -> str:
     own = [frame for frame in outside if not is_library(Path(frame.filename))]
     frame = (own or [frame for frame in outside if frame.filename == outside[0].filename])[-1]
     source = f": {frame.line}" if frame.line else ""
-    return f"{describe(error)} ({Path(frame.filename).name}, line {frame.lineno}{source})"
+    # A library's file says little without its package.
+    name = re.split(r"-packages[\\/]", frame.filename)[-1] if not own else Path(frame.filename).name
+    return f"{describe(error)} ({name}, line {frame.lineno}{source})"
 
 
 @contextmanager

@@ -45,7 +45,8 @@ def parse_item(text: str) -> Item:
     if text.endswith(".py"):
         raise InputError(f"{text!r} names no class. Write {text}:ClassName.")
     stem, is_file, rest = text.rpartition(".py:")
-    name, *parts = (part.strip() for part in rest.split(":"))
+    # The colon of a Windows drive, as in table=C:\data, separates nothing.
+    name, *parts = (part.strip() for part in re.split(r"(?<!=[A-Za-z]):|:(?![\\/])", rest))
     if not name or "=" in name or "" in parts:
         raise InputError(f"cannot read {text!r}. Write name[:value][:key=value].")
     bare: list[str] = []

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, pstdev
 
 from ..results.record import Row
 from ..wording import natural
@@ -76,7 +76,7 @@ class Column:
         facts = {"dataset": row.dataset, "noise": row.noise, "clients": row.clients}
         facts |= {"protocol": row.protocol, **row.all_settings, "data": row.data_hash}
         files = {f"noise {name}": value for name, value in row.parameters["noise"].items()}
-        facts |= {"made by": row.other_code} if row.other_code else {}
+        facts = {**facts, **row.platform} | ({"from": row.outdated} if row.outdated else {})
         return facts | files | {"metric": self.view.metric or row.metric}
 
     @property
@@ -95,11 +95,37 @@ class Column:
         return significant(self.differences)
 
     @cached_property
+    def ranked_seeds(self) -> set[int]:
+        """Those that let the most runs be ranked. A method that lacks one of them has no rank."""
+        sets = [set(cell.scores) for cell in self.cells if ORACLE not in cell.marks]
+        shared = [(sum(seeds <= each for each in sets), sorted(seeds)) for seeds in sets if seeds]
+        best = max(shared, key=lambda e: (e[0] > 1, e[0] * len(e[1]), e), default=(0, []))
+        return set(best[1])
+
+    @cached_property
     def ranks(self) -> dict[str, float]:
-        if self.hidden_classes:
+        if self.hidden_classes or not (seeds := self.ranked_seeds):
             return {}
-        means = {cell.method: cell.mean for cell in self.cells if ORACLE not in cell.marks}
-        return ranks({method: mean for method, mean in means.items() if mean is not None})
+        ranked = (c for c in self.cells if ORACLE not in c.marks and seeds <= c.scores.keys())
+        return ranks({cell.method: fmean(cell.scores[seed] for seed in seeds) for cell in ranked})
+
+    @property
+    def is_guesswork(self) -> bool:
+        """Whether no method is clearly above always guessing the commonest class."""
+        view, metric = self.view, self.example.metric
+        if view.validation or view.metric not in (None, metric):
+            return False
+        gains = [
+            [
+                cell.scores[r.seed] - r.majority_score
+                for r in cell.rows
+                if r.seed in cell.scores and r.majority_score is not None
+            ]
+            for cell in self.cells
+        ]
+        # A point, or two standard errors if that is more
+        bars = [(fmean(g), max(1, 2 * pstdev(g) / len(g) ** 0.5)) for g in gains if g]
+        return bool(bars) and all(gain <= bar for gain, bar in bars)
 
     def cell(self, method: str) -> Cell | None:
         return next((cell for cell in self.cells if cell.method == method), None)
@@ -120,7 +146,7 @@ def in_order(value: object) -> tuple[bool, tuple[str, str]]:
 
 def contested(board: Sequence[Column]) -> list[Column]:
     """The settings that count towards a mean rank. To come first alone says nothing."""
-    return [column for column in board if len(column.ranks) > 1 and not column.example.other_code]
+    return [column for column in board if len(column.ranks) > 1 and not column.example.outdated]
 
 
 def mean_ranks(board: Sequence[Column]) -> dict[str, list[float]]:

@@ -63,6 +63,8 @@ class Table:
 @dataclass(frozen=True, kw_only=True)
 class Document:
     title: str
+    opening: Sequence[str] = ()
+    """Paragraphs before the tables."""
     tables: Sequence[Table]
     paragraphs: Sequence[str] = ()
     """They follow the tables."""

@@ -14,6 +14,7 @@ from .view import ORACLE, RULES, View
 MISSING = "-"
 GRID = ("dataset", "noise", "clients")
 UNRANKED = "Not ranked: under this noise some wrong label is as likely as the true one."
+GUESSWORK = "No method clearly beats always guessing the commonest class."
 
 
 def number(value: float | None, form: str = ".1f") -> Text:
@@ -58,9 +59,13 @@ def gaps(cell: Cell, column: Column) -> str | None:
 def caveats(column: Column) -> list[str]:
     rows = [row for cell in column.cells for row in cell.rows]
     versions = " and ".join(sorted({row.made_by for row in rows}))
-    notes = [UNRANKED] * column.hidden_classes
-    if column.example.other_code:
-        notes.append(f"Made by {versions}. The other tables' code differs, so numbers may too.")
+    notes = [UNRANKED] * column.hidden_classes + [GUESSWORK] * column.is_guesswork
+    ranked = [cell for cell in column.cells if ORACLE not in cell.marks and cell.scores]
+    if column.ranks and any(set(cell.scores) != column.ranked_seeds for cell in ranked):
+        seeds = ", ".join(map(str, sorted(column.ranked_seeds)))
+        notes.append(f"Ranks compare the seeds {seeds}. A method that lacks one is not ranked.")
+    if origin := column.example.outdated:
+        notes.append(f"These rows are from {origin}, so numbers may differ from the other tables'.")
     elif len({row.setting_fingerprint for row in rows}) > 1:
         notes.append(f"Rows come from different code, of {versions}. `fedbench check` tests them.")
     return notes

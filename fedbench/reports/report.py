@@ -15,12 +15,14 @@ from .commands import command
 from .document import Document
 from .filters import filtered, matching
 from .formats import FORMATS, render
+from .tables.by_class import by_class
 from .tables.by_client import by_client
 from .tables.layouts import layout
 from .tables.leaderboard import leaderboard
 from .view import METRICS, RULES, View
 
 ALONE = "local"
+BREAKDOWNS = {"client": by_client, "class": by_class}
 
 logger = logging.getLogger("fedbench")
 
@@ -48,25 +50,31 @@ def report_of(
         logger.warning("conflict: %s", conflict)
     format, keys = match_name("format", format, FORMATS), _names(columns)
     if by is not None:
-        match_name("--by", by, ["client"])
+        by = match_name("--by", by, BREAKDOWNS)
     if by and keys:
-        raise InputError("--by client has a layout of its own. Leave out --columns.")
+        raise InputError(f"--by {by} has a layout of its own. Leave out --columns.")
     view = View.of(
         merged.heading,
         select=match_name("selection rule", select, RULES),
         metric=metric and match_name("metric", metric, METRICS),
         validation=validation,
-        baseline=_baseline(merged.rows, baseline) if baseline else ALONE if by else View.baseline,
+        baseline=_baseline(merged.rows, baseline)
+        if baseline
+        else ALONE
+        if by == "client"
+        else View.baseline,
     )
     rows = filtered(merged.rows, filters)
-    if by:  # the filters choose what to compare, and must not take away what it is compared with
+    if (
+        by == "client"
+    ):  # the filters choose what to compare, and must not take away what it is compared with
         others = filtered(merged.rows, filters | {"methods": None})
         rows += [row for row in others if row.method == view.baseline and row not in rows]
-    _check(view, rows)
+    _check(view, rows, by)
 
     def document(view: View) -> Document:
         if by:
-            return by_client(rows, view)
+            return BREAKDOWNS[by](rows, view)
         if keys or format == "latex":
             return layout(rows, view, keys or None)
         suites = [each.path for each in merged.descriptions if each.grids]
@@ -105,8 +113,14 @@ def _baseline(rows: Sequence[Row], given: str) -> str:
     return str(first)
 
 
-def _check(view: View, rows: Sequence[Row]) -> None:
+def _check(view: View, rows: Sequence[Row], by: str | None) -> None:
     if view.validation and view.select != "val":
         raise InputError("validation scores are stored for one rule only. Leave out --select.")
-    if view.metric == "auroc" and all(row.metric != "auroc" for row in rows):
-        raise InputError("AUROC is only recorded by runs with --metric auroc. Run those first.")
+    if view.metric not in (None, "accuracy", "macro_f1", *(row.metric for row in rows)):
+        raise InputError(f"no run has that metric. Run some with --metric {view.metric} first.")
+    is_other_metric = any(view.metric not in (None, row.metric) for row in rows)
+    if by and (view.validation or view.select != "val" or is_other_metric):
+        raise InputError(
+            f"scores by {by} are stored for the headline rule and metric only. Leave out --select, "
+            "--metric and --validation."
+        )

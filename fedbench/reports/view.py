@@ -8,7 +8,12 @@ from ..results.description import Heading
 from ..results.record import Row
 
 ORACLE, TUNED = "oracle", "tuned"
-METRICS = {"accuracy": "accuracy", "macro_f1": "macro-F1", "auroc": "AUROC"}
+METRICS = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro-F1",
+    "auroc": "AUROC",
+    "average_precision": "average precision",
+}
 RULES = {
     "val": "the round that is best on the observed validation labels",
     "clean_val": "the round that is best on clean validation labels",

@@ -9,8 +9,8 @@ from typing import Any, Self
 import tomli_w
 
 from ..errors import InputError
-from ..files import read_text, read_toml
 from ..plugins.params import Param
+from ..text import read_lines, read_toml
 from .record import FORMAT, check_format
 
 BOARD_KEYS = ("format", "title", "tolerance", "tolerances", "labels", "order", "grid")
@@ -82,7 +82,7 @@ class Description:
         changes = {k: v for k, v in given.items() if (v or v == 0) and v != self._suite.get(k)}
         if not (new or changes):
             return None
-        text = read_text(self.path) if self._suite else ""
+        text = read_lines(self.path) if self._suite else ""
         if not changes and "[[grid]]" in text and self._suite.keys() <= set(BOARD_KEYS):
             return text.rstrip() + "\n" + _tables(new)  # keeps the author's layout
         kept = {key: self._suite[key] for key in BOARD_KEYS[:-1] if key in self._suite}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import InputError
+from ..text import read_lines
 from .description import Description, Heading
 from .locate import find_board
 from .record import Record, Row
@@ -21,7 +22,7 @@ class Merged:
     conflicts: list[str] = field(default_factory=list)
     descriptions: list[Description] = field(default_factory=list)
     _rows: dict[tuple[str, str | None], tuple[Row, Path]] = field(default_factory=dict)
-    _stores: dict[Path, Store] = field(default_factory=dict)
+    stores: dict[Path, Store] = field(default_factory=dict)
 
     @property
     def rows(self) -> list[Row]:
@@ -37,19 +38,23 @@ class Merged:
         )
 
     def record(self, row: Row) -> Record:
-        folder = self._rows[row.key, row.other_code][1]
-        if folder not in self._stores:
-            self._stores[folder] = Store(folder)
-        return self._stores[folder].record(row)
+        folder = self._rows[row.key, row.outdated][1]
+        if folder not in self.stores:
+            self.stores[folder] = Store(folder)
+        return self.stores[folder].record(row)
 
-    def protect(self, path: Path) -> None:
-        """Refuses to let a report overwrite what it was made from."""
-        for each in self.descriptions:
-            sources = (
-                each.path.with_name(n) for n in ("results.csv", "suite.toml", "methods.toml")
+    def protect(self, path: Path, report: str) -> None:
+        """Refuses to let a report overwrite what it was made from, or another board's rows."""
+        path, name = path.expanduser().resolve(), path.name.lower()
+        if not path.is_file() or name not in ("results.csv", "suite.toml", "methods.toml"):
+            return
+        if any(path.parent == each.path.parent.resolve() for each in self.descriptions):
+            raise InputError(f"{path} is a source of this report. Choose another --out.")
+        kept = set(report.splitlines())
+        if name != "results.csv" or not kept.issuperset(read_lines(path).splitlines()):
+            raise InputError(
+                f"{path} holds what this report would lose. Choose another --out, or move the file."
             )
-            if any(path.expanduser().resolve() == source.resolve() for source in sources):
-                raise InputError(f"{path} is a source of this report. Choose another --out.")
 
     def add(self, folder: Path, rows: Sequence[Row]) -> None:
         earlier = [(row, where) for row, where in self._rows.values() if row.status != "failed"]
@@ -57,8 +62,8 @@ class Merged:
         draws = {(row.setting, row.seed): (row, where) for row, where in earlier}
         for row in rows:
             if self._stands_apart(row, versions.get((row.setting, row.method), (row,))[0]):
-                row = replace(row, other_code=row.made_by)
-            twin, where = self._rows.get((row.key, row.other_code), (None, folder))
+                row = replace(row, outdated=row.made_by)
+            twin, where = self._rows.get((row.key, row.outdated), (None, folder))
             if twin and twin.status != "failed":
                 if row.status != "failed" and _outcome(row) != _outcome(twin):
                     what = f"has other results ({row.score} for {twin.score})"
@@ -72,7 +77,7 @@ class Merged:
             if (twin.partition_hash, twin.noise_hash) != (row.partition_hash, row.noise_hash):
                 self._conflict(row, folder, "met another partition, split or noise", where)
                 continue
-            self._rows[row.key, row.other_code] = row, folder
+            self._rows[row.key, row.outdated] = row, folder
 
     def _stands_apart(self, row: Row, met: Row) -> bool:
         """Whether another version of fedbench made it, and it does not just repeat a row."""
@@ -95,16 +100,11 @@ def merge(boards: Sequence[str | Path]) -> Merged:
     for path in map(find_board, boards):
         folder = path.parent if path.is_file() else path
         merged.descriptions.append(Description(folder))
-        merged.add(folder, read_csv(path) if path.is_file() else _rows_in(folder))
+        if path.is_file():
+            rows = read_csv(path)
+        else:  # records win, since results.csv may be stale or rounded
+            rows = merged.stores.setdefault(folder, Store(folder)).rows()[0]
+        merged.add(folder, rows)
     if not merged.rows:
         raise InputError(f"{', '.join(map(str, boards))} holds no runs. Run its suite first.")
     return merged
-
-
-def _rows_in(folder: Path) -> list[Row]:
-    """results.csv, unless a command was killed before it could write that."""
-    table = folder / "results.csv"
-    latest = max((path.stat().st_mtime for path in folder.glob("runs/*.json")), default=0)
-    if table.is_file() and table.stat().st_mtime >= latest:
-        return read_csv(table)
-    return Store(folder).rows()[0]

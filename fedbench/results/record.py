@@ -1,12 +1,13 @@
 """What is kept of a run."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from ..errors import InputError
+from ..plugins.fingerprint import digest
 from ..plugins.registry import DISTRIBUTION
 from ..wording import counted
 from .saved import Saved
@@ -15,7 +16,7 @@ FIRST_RELEASE = "0.1.0"
 """Its failed runs name no version."""
 FORMAT = 1
 """The version of a results folder's files."""
-UNRECORDED = {"schedule": "constant", "clip": 0.0, "server_optimizer": "none"}
+UNRECORDED = {"schedule": "constant", "clip": 0.0, "server_optimizer": "none", "balance": "none"}
 """A row leaves out a setting that has this value, so that a new setting changes no stored key."""
 
 
@@ -29,6 +30,20 @@ def check_format(where: object, found: object) -> None:
 
 class NewerFormat(InputError):
     pass
+
+
+def platform_of(versions: Mapping[str, str]) -> dict[str, str]:
+    """What makes a machine draw other numbers than the usual one: its GPU, or its partitioner."""
+    found = {
+        "device": versions.get("device", "cpu").partition(":")[0],
+        "partitioner": versions.get("partitioner"),
+    }
+    return {name: value for name, value in found.items() if value and value != "cpu"}
+
+
+def run_key(place: object, data_hash: str, parameters: object, platform: Mapping[str, str]) -> str:
+    """Covers every value that a result depends on."""
+    return digest([place, data_hash, parameters, *([platform] if platform else [])])
 
 
 def run_title(method: str, dataset: str, noise: str, clients: int, seed: int) -> str:
@@ -80,13 +95,16 @@ class Row:
     tuned: dict[str, Any] | None = None
     """The values that a search chose."""
     client_scores: dict[str, float | None] | None = None
+    class_recall: dict[str, float | None] | None = None
+    account: str | None = None
+    """What was understood of a user's graph."""
     settings: dict[str, Any]
     """What the rows of one table share: budget, partition, split and backbone."""
     parameters: dict[str, Any]
     """Every value of the method, the data set and the noise, defaults included."""
     versions: dict[str, str] | None = None
-    other_code: str | None = None
-    """`made_by`, if the row stands apart from those of another version of fedbench."""
+    outdated: str | None = None
+    """What the row is from, if it stands apart: another version of fedbench, or of the graph."""
     format: int = FORMAT
     key: str
     fingerprint: str
@@ -98,6 +116,10 @@ class Row:
     @property
     def all_settings(self) -> dict[str, Any]:
         return self.settings | {k: v for k, v in UNRECORDED.items() if k not in self.settings}
+
+    @property
+    def platform(self) -> dict[str, str]:
+        return platform_of(self.versions or {})
 
     @property
     def made_by(self) -> str:
@@ -126,7 +148,9 @@ class Row:
         """Equal for exactly those rows that may be compared."""
         shared = (self.dataset, self.data_hash, self.protocol, self.clients, self.noise)
         values = {kind: each for kind, each in self.parameters.items() if kind != "method"}
-        return json.dumps([shared, self.settings, values, self.other_code or ""], sort_keys=True)
+        return json.dumps(
+            [shared, self.settings, values, self.platform, self.outdated or ""], sort_keys=True
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

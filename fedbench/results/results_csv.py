@@ -5,8 +5,8 @@ import io
 import json
 import math
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import MISSING, fields
+from collections.abc import Callable, Container, Iterable
+from dataclasses import MISSING, fields, replace
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -15,22 +15,31 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from ..errors import InputError
 from ..plugins.params import Param
-from ..sheets import read_sheet
-from .record import Row, check_format
+from ..sheets import Column, by_heading, columns_of, heading, read_cells
+from .record import Row, check_format, run_key
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 NAMES = [field.name for field in fields(Row)]
-Notes = dict[str, dict[str, object]]
-"""The columns that a user has added, by name and then by the row's key."""
+HASHES = ("key", "fingerprint", "setting_fingerprint", "data_hash", "partition_hash", "noise_hash")
+LIKE_A_NUMBER = re.compile(r"[\d.,]+([eE][+-]?\d+)?|#NUM!|inf")
+Notes = dict[str, dict[object, object]]
+"""The columns that a user has added, by name and then by a row's key, or its key and code."""
 
 
 def to_csv(rows: Iterable[Row], notes: Notes | None = None) -> str:
-    notes = notes or {}
-    lines = (
-        [getattr(row, name) for name in NAMES] + [each.get(row.key) for each in notes.values()]
-        for row in rows
-    )
-    return csv_text([[*NAMES, *notes], *lines])
+    def line(row: Row) -> list[object]:
+        cells = {name: getattr(row, name) for name in NAMES}
+        # A spreadsheet would round a hash that happens to look like a number.
+        cells |= {k: _Text(cells[k]) for k in HASHES if LIKE_A_NUMBER.fullmatch(cells[k])}
+        own = (each.get((row.key, row.fingerprint), each.get(row.key)) for each in added.values())
+        return [*cells.values(), *own]
+
+    added = notes or {}
+    return csv_text([[*NAMES, *added], *map(line, rows)])
+
+
+class _Text(str):
+    """Marked as text, whatever it looks like."""
 
 
 def csv_text(lines: Iterable[Iterable[object]]) -> str:
@@ -44,7 +53,7 @@ def _cell(value: object) -> object:
         return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
     if isinstance(value, list | tuple):
         value = "; ".join(value)
-    if isinstance(value, str) and value.startswith(FORMULA_STARTS):
+    if isinstance(value, _Text) or (isinstance(value, str) and value.startswith(FORMULA_STARTS)):
         return f"'{value}"  # a spreadsheet would run it as a formula
     return value
 
@@ -53,32 +62,60 @@ def read_csv(path: Path) -> list[Row]:
     return read_with_notes(path)[0]
 
 
-def read_with_notes(path: Path) -> tuple[list[Row], Notes]:
-    """Also after a spreadsheet has saved the file again."""
-    columns, _ = read_sheet(path, ["method", "format"])
-    for found in set(columns["format"].cells.tolist()):
+def read_with_notes(path: Path, recorded: Container[object] = ()) -> tuple[list[Row], Notes]:
+    """Also after a spreadsheet has saved it. Rows at the `recorded` places may be damaged."""
+    cells = read_cells(
+        path, likeness=lambda names: len({"method", "format"} & set(map(heading, names)))
+    )
+    columns = by_heading(columns_of(cells, f"{path}, line"))
+    for found in set(columns["format"].text) if "format" in columns else ():
         if found.isdecimal():
             check_format(path, int(found))
     hints, values = get_type_hints(Row), {}
     for field in fields(Row):
-        if field.name not in columns:
-            if field.default is MISSING:
-                raise InputError(f"{path} has no column {field.name!r}. Restore the file.")
-            continue
-        column, read = columns[field.name], _reader(hints[field.name])
-        values[field.name] = cells = column.cells.tolist()
-        for row, text in enumerate(cells):
-            try:
-                cells[row] = read(text.removeprefix("'"))
-            except (ValueError, KeyError):
-                raise column.fault(row, f"cannot read {text[:40]!r}. Restore the cell.") from None
-    lines = zip(*values.values(), strict=True)
-    notes = {
-        column.name: dict(zip(values["key"], map(_note, column.cells.tolist()), strict=True))
-        for name, column in columns.items()
-        if name not in NAMES
-    }
-    return [Row(**dict(zip(values, line, strict=True))) for line in lines], notes
+        if field.name in columns:
+            values[field.name] = _values(columns.pop(field.name), _reader(hints[field.name]))
+        elif field.default is MISSING:
+            raise InputError(f"{path}: there is no column {field.name!r}. Restore the file.")
+    rows, notes = [], Notes({column.name: {} for column in columns.values()})
+    texts = {column.name: column.text.tolist() for column in columns.values()}
+    for index, line in enumerate(zip(*values.values(), strict=True)):
+        row, damaged = _with_its_key(Row(**dict(zip(values, line, strict=True))))
+        if not damaged:
+            rows.append(row)
+        elif row.place not in recorded:
+            raise InputError(
+                f"{path}, line {cells.index[index + 1]}: a spreadsheet has taken the {damaged} "
+                f"{getattr(row, damaged)!r} for a number. Restore the file, or delete the row."
+            )
+        for name, each in texts.items():
+            notes[name][row.key, row.fingerprint] = note = _note(each[index])
+            notes[name][row.key] = note if each[index] else notes[name].get(row.key)
+    return rows, notes
+
+
+def _values(column: Column, read: Callable[[str], object]) -> list[Any]:
+    texts, values = column.text.tolist(), []
+    try:
+        for text in texts:
+            values.append(read(text.removeprefix("'")))
+    except (ValueError, KeyError):
+        column.refuse(column.text == texts[len(values)], "cannot be read. Restore the cell.")
+    return values
+
+
+def _with_its_key(row: Row) -> tuple[Row, str | None]:
+    """A key follows from its row, and so can be mended. Also names any other damaged hash."""
+    suspects = [name for name in HASHES if LIKE_A_NUMBER.fullmatch(getattr(row, name))]
+    for name in suspects:
+        if name != "key" and not re.fullmatch("[0-9e]{16}", getattr(row, name)):
+            return row, name
+    if not suspects:
+        return row, None
+    key = run_key(row.place, row.data_hash, row.parameters, row.platform)
+    if "data_hash" in suspects and "key" not in suspects and key != row.key:
+        return row, "data_hash"
+    return replace(row, key=key) if "key" in suspects else row, None
 
 
 def _note(text: str) -> object:

@@ -57,7 +57,14 @@ class Store:
                 logger.warning("%s is damaged, and is set aside (%s).", path, describe(error))
                 self._damaged.add(path)
         table = self.folder / "results.csv"
-        rows, self._notes = read_with_notes(table) if table.is_file() else ([], {})
+        entries = (entry for each in self._entries.values() for entry in each.values())
+        recorded = {entry.row.place for entry in entries if entry.written is not None}
+        try:
+            has_table = table.is_file() and table.stat().st_size
+            rows, self._notes = read_with_notes(table, recorded) if has_table else ([], {})
+        except InputError as error:
+            remedy = " Or move it away, to go on from the records in runs/." * bool(recorded)
+            raise type(error)(f"{error}{remedy}") from None
         for row in rows:
             self.adopt(row)
 
@@ -66,7 +73,7 @@ class Store:
         path, known = self._path(row), self._entries[row.key].get(row.fingerprint)
         has_record = known is not None and known.written is not None
         if not (has_record or path in self._damaged or (self._aside / path.name).exists()):
-            plain = replace(row, other_code=None) if row.other_code else row
+            plain = replace(row, outdated=None) if row.outdated else row
             self._add(Entry(plain, None, stood_apart=plain is not row))
 
     def open_for_writing(self) -> None:
@@ -111,7 +118,7 @@ class Store:
         row, path = record.row, self._path(record.row)
         written = time.time_ns() if written is None else written
         fields = vars(record) | {"row": {name: getattr(row, name) for name in NAMES}}
-        del fields["saved"], fields["row"]["other_code"]  # that follows from the other rows
+        del fields["saved"], fields["row"]["outdated"]  # that follows from the other rows
         with self.locked():
             if row.status == "failed":
                 self.refresh()
@@ -193,6 +200,8 @@ class Store:
             yield
         except OSError as error:
             cause = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
+            if isinstance(error, PermissionError):
+                cause = f"{cause}; is a file open in another program?"
             raise InputError(
                 f"cannot write to the output folder {self.folder} ({cause}). Make room or choose "
                 "another --out; the runs that are stored there are kept."

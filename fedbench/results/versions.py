@@ -1,6 +1,7 @@
 """Which of a folder's rows belong together, so that a table never mixes versions of code.
 
-An edit of the user's supersedes rows. Another version of fedbench only makes them stand apart.
+An edit of the user's supersedes rows. Another version of fedbench, or of the graph, only makes
+them stand apart.
 """
 
 from collections import defaultdict
@@ -47,9 +48,18 @@ def sort_out(entries: Iterable[Entry]) -> tuple[list[Row], list[Row]]:
         by_version[entry.row.made_by].append(entry)
     superseded = {entry for same in by_version.values() for entry in _displaced(same)}
     kept = [entry for entry in by_age if entry not in superseded]
-    apart = set(_displaced(kept))
-    rows = (replace(e.row, other_code=e.row.made_by) if e in apart else e.row for e in kept)
+    graphs = {_graph_of(entry.row): entry.row.data_hash for entry in kept}
+    apart = {entry: entry.row.made_by for entry in _displaced(kept)}
+    for entry in kept:
+        is_dated = entry.written is not None or entry.stood_apart
+        if is_dated and entry.row.data_hash != graphs[_graph_of(entry.row)]:
+            apart[entry] = f"an earlier version of the graph, under {entry.row.made_by}"
+    rows = (replace(e.row, outdated=apart[e]) if e in apart else e.row for e in kept)
     return sorted(rows, key=lambda row: row.order), [e.row for e in by_age if e in superseded]
+
+
+def _graph_of(row: Row) -> object:
+    return row.dataset, row.settings.get("features"), row.settings.get("component")
 
 
 def _displaced(by_age: Sequence[Entry]) -> Iterable[Entry]:

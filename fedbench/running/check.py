@@ -9,8 +9,8 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from ..data.dataset import Dataset
+from ..data.graph_data import GIVEN
 from ..data.noise import Noise
-from ..data.own import GIVEN
 from ..data.sources import Sources
 from ..errors import InputError
 from ..federation.method import Method
@@ -79,7 +79,7 @@ def check(
 
     # After a change of data, a folder has two rows in one place. The rerun tells which is current.
     before: dict[object, list[Row]] = defaultdict(list)
-    for row in sorted(rows, key=lambda row: not row.other_code):
+    for row in sorted(rows, key=lambda row: not row.outdated):
         if row.status != "failed":
             before[row.place].append(row)
     lost = [row.title for row in rows if row.place not in before and row.place not in asked]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import distributions
 from typing import Any
 
 import torch
@@ -28,7 +28,16 @@ from ..plugins.registry import installed
 from ..results.record import Record
 from .devices import default_device, one_thread
 
-LIBRARIES = ("numpy", "scikit-learn", "scikit-network", "scipy", "torch")
+LIBRARIES = (
+    "numpy",
+    "optuna",
+    "pymetis",
+    "scikit-learn",
+    "scikit-network",
+    "scipy",
+    "torch",
+    "torch-geometric",
+)
 IMPORTED_IN_RUNS = ("scipy.optimize", "sklearn.metrics", "sklearn.mixture")
 
 
@@ -59,7 +68,9 @@ def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) ->
     scenario, method, settings = job.scenario, job.method.plugin, job.settings
     held = held_nodes(scenario, method.oracles())
     holdings = hand_out(scenario, method.oracles())
-    scorer = Scorer(scenario, held, settings.metric, settings.pooling)
+    scorer = Scorer(
+        scenario, held, settings.metric, settings.pooling, settings.balance == "classes"
+    )
     judge = FlagJudge(scenario, held)
     is_uncut, weights = Oracle.UNCUT_GRAPH in method.oracles(), {}
     sizes = holdings[0].graph.x.shape[1], scenario.graph.classes
@@ -89,7 +100,8 @@ def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) ->
         bytes_down=federation.down.bytes,
         scored_model="personal" if is_personal else "global",
         client_scores=_rounded(dict(zip(scenario.client_names, clients["score"], strict=True)), 3),
-        versions={**(job.row.versions or {}), **_versions(), "device": job.device},
+        class_recall=_rounded(dict(zip(scenario.class_names, scorer.recalls(), strict=True)), 3),
+        versions={**(job.row.versions or {}), **_versions()},
         **_rounded(score_columns(scorer) | verdict | {"seconds": seconds}),
     )
     return Record(
@@ -108,4 +120,5 @@ def _rounded(values: dict[str, float | None], digits: int = 6) -> dict[str, Any]
 
 @cache
 def _versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
+    found = {name: each.version for name in LIBRARIES for each in distributions(name=name)}
+    return {"python": platform.python_version(), **found}

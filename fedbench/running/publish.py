@@ -1,7 +1,7 @@
 """The files that make a results folder a board."""
 
 import logging
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from ..reports.view import View
 from ..results.description import Description, Heading
 from ..results.record import Record
 from ..results.store import Store
+from ..wording import counted
 
 logger = logging.getLogger("fedbench")
 
@@ -55,26 +56,15 @@ def publish(store: Store, validation: bool = False) -> None:
         )
         store.write_table(current)
         store.write("leaderboard.md", markdown(document))
-    hashes = defaultdict(set)
-    for row in current:
-        preparation = row.settings.get("features"), row.settings.get("component")
-        hashes[row.dataset, preparation].add(row.data_hash)
-    for dataset in sorted({name for (name, _), found in hashes.items() if len(found) > 1}):
+    for origin, count in Counter(row.outdated for row in current if row.outdated).items():
         logger.warning(
-            "%s has changed between runs, so the folder's tables show each version under its hash. "
-            "For tables of the present one alone, use another --out.",
-            dataset,
-        )
-    if apart := [row for row in current if row.other_code]:
-        logger.warning(
-            "%d stored runs of %s came from another version of fedbench, whose numbers may differ. "
-            "They stand in tables of their own. To compare with them, run those methods again.",
-            len(apart),
-            ", ".join(sorted({row.method for row in apart})),
+            "%s in %s came from %s. They stand in tables of their own, and count towards no mean "
+            "rank. To compare with their methods, run those again.",
+            *(counted(count, "run"), store.folder, origin),
         )
     if superseded:
         logger.warning(
-            "%d stored runs of %s came from other code. They are kept, but left out of the tables.",
+            "%d stored runs of %s came before an edit. They are kept, but left out of the tables.",
             len(superseded),
             ", ".join(sorted({row.method for row in superseded})),
         )

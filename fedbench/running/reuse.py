@@ -4,10 +4,12 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ..errors import InputError
 from ..planning.grid import Grid
 from ..planning.protocols import DEFAULT
 from ..planning.runs import Run
 from ..planning.suites import Suite
+from ..results.description import Description
 from ..results.record import Row
 from ..results.store import Store
 from ..wording import counted
@@ -45,7 +47,7 @@ class Reuse:
         if (store := self._store) is None:
             return
         # After an edit is undone, the earlier version's runs are the current ones again.
-        current = {(row.key, row.fingerprint) for row in store.rows()[0] if not row.other_code}
+        current = {(row.key, row.fingerprint) for row in store.rows()[0] if not row.outdated}
         for row in self.own.values():
             if (row.key, row.fingerprint) not in current:
                 store.save(store.record(row))
@@ -83,3 +85,18 @@ def stored(store: Store | None, runs: Sequence[Run], save: bool = False) -> dict
         # A run that diverged at once has no selected round to save.
         if not save or row.round is None or (store and store.has_saved(row))
     }
+
+
+def refuse_namesakes(runs: Sequence[Run], store: Store) -> None:
+    """Rows show a file by its name alone, so another file of that name would pass for an edit."""
+    files = {each.file for run in runs for each in run.choices.values() if each.file}
+    for grid in Description(store.folder).grids if files else ():
+        texts = (x for each in grid.values() for x in (each if isinstance(each, list) else [each]))
+        for stem in (text.rpartition(".py:")[0] for text in map(str, texts) if ".py:" in text):
+            other = store.folder / f"{stem}.py"
+            for file in (file for file in files if file.name == other.name and other.is_file()):
+                if file.read_bytes() != other.read_bytes():
+                    raise InputError(
+                        f"{store.folder} holds runs of {other.resolve()}, which {file} would "
+                        "replace under the same name. Rename one, or choose another --out."
+                    )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fedbench.data.own.folder import read_folder
+from fedbench import read_graph
 
 
 @pytest.mark.parametrize("nodes", [20_000, 200_000])
@@ -17,4 +17,4 @@ def test_read_a_folder(benchmark, tmp_path, nodes):
     edges = rng.integers(nodes, size=(10 * nodes, 2))
     np.savetxt(tmp_path / "edges.csv", edges, "n%d,n%d", header="source,target", comments="")
     benchmark.group = "reading 16 features and 10 edges for each node"
-    benchmark.pedantic(read_folder, [tmp_path], rounds=2)
+    benchmark.pedantic(read_graph, [tmp_path], rounds=2)

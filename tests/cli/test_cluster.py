@@ -105,7 +105,7 @@ def test_with_no_shared_files_and_a_killed_worker_the_numbers_are_local_ones(
     assert (remote.saved[0].probabilities == local.saved[0].probabilities).all()
 
 
-def test_a_worker_with_other_code_is_refused_whenever_it_joins(here, cluster):
+def test_a_worker_with_outdated_is_refused_whenever_it_joins(here, cluster):
     copy = cluster.folder / "other" / "fedbench"
     shutil.copytree(Path(fedbench.__file__).parent, copy, ignore=shutil.ignore_patterns("__py*"))
     with (copy / "federation" / "clock.py").open("a") as file:

@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fedbench
@@ -11,7 +12,7 @@ from fedbench.plugins.choice import choose
 from fedbench.plugins.plugin import Kind
 from fedbench.running.execute import execute
 from fedbench.testing.federations import small_job
-from helpers import invoke, table
+from helpers import cells_of, invoke, table
 
 SIZE = 120
 TRUE = np.arange(SIZE) % 2
@@ -123,12 +124,66 @@ def test_every_method_on_odd_shapes_without_features(tmp_path, name):
     assert execute(job).row.status == "ok"
 
 
-def test_a_column_that_is_nearly_client_and_data_that_has_changed_are_both_said(here, in_process):
-    (here / "g").mkdir()
-    (here / "g/edges.csv").write_text("source,target")
-    for size, has_changed in ((40, False), (50, True)):
-        lines = [f"{n},{n % 2},{n % 3}" for n in range(size)]
-        (here / "g/nodes.csv").write_text("\n".join(["id,label,Clients", *lines]))
-        said = invoke("run --methods fedavg --datasets ./g --clients 1 --rounds 1 --seeds 1").stderr
-        assert "'Clients' is read as a feature. If it is the client, rename it" in said
-        assert ("g has changed between runs" in said) == has_changed
+RUN = "run --datasets ./g --rounds 2 --seeds 1 --methods"
+
+
+def test_runs_on_an_earlier_version_of_the_graph_stand_apart(here, in_process):
+    for dose, apart in (
+        (1, [False] * 2),
+        (2, [True] * 2 + [False] * 2),
+        (1, [False] * 2 + [True] * 2),
+    ):
+        save(here / "g", dose=dose * TRUE)
+        invoke(RUN, "fedavg,local")
+        first = in_process[0].data_hash
+        rows = sorted(table(here / "results"), key=lambda row: row["data_hash"] != first)
+        assert ["earlier version of the graph" in row["outdated"] for row in rows] == apart
+    assert "Mean rank" not in invoke("report results").stdout
+
+
+def test_renamed_clients_show_under_their_new_names(here, in_process):
+    for names, methods in ((("a", "b"), "fedavg"), (("Oslo", "Rome"), "fedavg,local")):
+        save(here / "g", client=np.repeat(names, SIZE // 2))
+        invoke(RUN, methods)
+    lines = cells_of(invoke("report results --by client").stdout)
+    assert [line[0] for line in lines] == ["Client", "Oslo", "Rome"]
+
+
+@pytest.mark.parametrize(("unit", "scaling"), [(1, "raw"), (50, "balanced")])
+def test_the_papers_protocols_scale_columns_that_they_could_not_train_on(tmp_path, unit, scaling):
+    job = small_job(
+        "fedavg", datasets=save(tmp_path, dose=unit * TRUE), clients=None, protocol="robust"
+    )
+    assert job.settings.features == scaling
+
+
+def frauds(signal):
+    rng = np.random.default_rng(0)
+    is_fraud = np.arange(1500) < 45
+    nodes = pd.DataFrame(
+        rng.normal(size=(1500, 3)) + signal * is_fraud[:, None], columns=list("abc")
+    )
+    edges = pd.DataFrame(rng.integers(1500, size=(1500, 2)), columns=["from", "to"])
+    return nodes.assign(label=np.where(is_fraud, "fraud", "sound")), edges
+
+
+def test_a_rare_class_is_seen_and_found(in_process):
+    options = {"datasets": frauds(1.2), "clients": 3, "rounds": 30, "seeds": 1, "out": None}
+    results = fedbench.run("fedavg", save=True, **options)
+    (row,), (plain,) = results.rows, fedbench.run("fedavg", balance="none", **options).rows
+    assert (row["metric"], row["majority_score"]) == ("average_precision", pytest.approx(3))
+    assert row["score"] > 20
+    assert min(row["class_recall"].values()) > 60 > 30 > plain["class_recall"]["fraud"]
+    assert "Recall by class" in results.leaderboard
+    assert "No method clearly beats" not in results.leaderboard
+    is_fraud = results.saved[0].nodes.astype(int) < 45
+    assert (results.saved[0].probabilities[is_fraud, 0] > 0.5).mean() > 0.6
+    guessing = fedbench.run(
+        "fedavg", metric="accuracy", balance="none", **options | {"datasets": frauds(0)}
+    )
+    assert "No method clearly beats" in guessing.leaderboard
+
+
+def test_a_split_that_trains_one_class_alone_is_refused():
+    with pytest.raises(fedbench.InputError, match="--split-within class"):
+        small_job("fedavg", datasets=frauds(1), protocol="robust", partition="random", clients=40)

@@ -108,8 +108,8 @@ def test_a_stored_suite_runs_again_and_its_rows_stand_apart(stored, in_process):
         fedbench.run(suite=stored, out=stored)
         assert not in_process
         for after in (table(stored), reported(stored)):
-            assert rows_kept(before, [row for row in after if row["other_code"]])
-            assert sum(not row["other_code"] for row in after) == len(before)
+            assert rows_kept(before, [row for row in after if row["outdated"]])
+            assert sum(not row["outdated"] for row in after) == len(before)
     for format in ("md", "latex", "html"):
         assert "Made by fedbench 0.1.0." in fedbench.report(stored, format=format)
     assert fedbench.check(stored, progress=False).holds

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedbench import InputError
-from fedbench.data.own.folder import read_folder
+from fedbench import InputError, read_graph
 from fedbench.data.splits import Role
 
 NODES = [
@@ -29,13 +28,13 @@ def written(rows, delimiter=",", end="\n", **options):
     return text.getvalue()
 
 
-def read(folder, nodes=NODES, edges=EDGES):
+def read(folder, nodes=NODES, edges=EDGES, **keys):
     for name, content in (("nodes", nodes), ("edges", edges)):
         content = written(content) if isinstance(content, list) else content
         (folder / f"{name}.csv").write_bytes(
             content if isinstance(content, bytes) else content.encode()
         )
-    return read_folder(folder)
+    return read_graph(folder, **keys).plugin.graph
 
 
 def facts(graph):
@@ -50,7 +49,7 @@ def replaced(rows, old, new):
     return cells(rows, lambda cell: new if cell == old else cell)
 
 
-def test_a_real_table_by_hand(tmp_path, caplog):
+def test_a_real_table_by_hand(tmp_path):
     graph = read(tmp_path)
     assert facts(graph)[1:] == (["007", "7", "n2", "n10", "NA", "é"], ("cat", "dog"), ("Al", "Zoë"))
     assert graph.labels.tolist() == [0, 1, 0, 0, -1, 1]
@@ -73,13 +72,12 @@ def test_a_real_table_by_hand(tmp_path, caplog):
         [5, 1],
         [3, 2],
     ]
-    for said in (
-        "coded 'colour' (2 values)",
-        "mean in 'age' (1 cell)",
-        "ignored 'name'",
-        "1 of 6 nodes have no label",
-    ):
-        assert said in caplog.text
+    assert graph.account == (
+        "6 nodes and 3 edges. Classes, from 'label': cat (3), dog (2). Without a label: 1 node. "
+        "Clients: Al, Zoë. 4 features: age, colour (2), weight. Left out: name (free text). "
+        "The column's mean fills the gaps in age (1 cell). Its own split, from split, has 2 "
+        "training, 1 validation and 2 test nodes."
+    )
 
 
 VARIANTS = {
@@ -95,7 +93,6 @@ VARIANTS = {
     "tabs": lambda r: written(r, "\t"),
     "byte-order mark": lambda r: written(r).encode("utf-8-sig"),
     "UTF-16": lambda r: written(r, "\t", "\r\n").encode("utf-16"),
-    "UTF-16 without a mark": lambda r: written(r).encode("utf-16-be"),
     "Windows-1252": lambda r: written(r, end="\r\n").encode("cp1252"),
     "decomposed accents": lambda r: unicodedata.normalize("NFD", written(r)),
     "old Mac line ends": lambda r: written(r, end="\r"),
@@ -121,17 +118,14 @@ def test_files_as_people_save_them(tmp_path, name):
     assert facts(read(tmp_path, change(NODES), change(EDGES))) == facts(read(tmp_path))
 
 
-def test_gephis_edges_with_repeats_and_loops(tmp_path, caplog):
+def test_gephis_edges_with_repeats_and_loops(tmp_path):
     pairs = [*EDGES[1:], EDGES[1], EDGES[2][::-1], ["7", "7"]]
     edges = [["Source", "Target", "Type", "Id", "Label", "Weight"]]
     edges += [[*pair, "Undirected", n, "", 1.0] for n, pair in enumerate(pairs)]
-    assert facts(read(tmp_path, edges=edges)) == facts(read(tmp_path))
-    for said in (
-        "ignored 'Type', 'Id', 'Label', 'Weight'",
-        "dropped 2 edges",
-        "dropped 1 self-loop",
-    ):
-        assert said in caplog.text
+    graph = read(tmp_path, edges=edges)
+    assert facts(graph) == facts(read(tmp_path))
+    for said in ("the edges' Weight", "2 edges (given twice", "1 self-loop"):
+        assert said in graph.account
 
 
 def column(name, value):
@@ -145,11 +139,14 @@ def column(name, value):
 
 
 FAULTS = [
-    ({"edges": replaced(EDGES, "7", "07")}, "edges.csv, line 3, column 'source': '07' is no id"),
-    ({"nodes": replaced(NODES, "n2", "7")}, "line 7, column 'id': the id '7' is on line 3 too"),
-    ({"nodes": replaced(NODES, "n2", "")}, "line 7, column 'id': the cell is empty"),
-    ({"nodes": [*NODES, ["x", "cat"]]}, "nodes.csv, line 8, column 3: the row has 2 cells"),
-    ({"edges": [*EDGES, ["7", "NA", "1"]]}, "edges.csv, line 5, column 3: the row has 3 cells"),
+    (
+        {"edges": replaced(EDGES, "7", "07")},
+        "edges.csv, line 3, column 'source': '07' is no node's id",
+    ),
+    ({"nodes": replaced(NODES, "n2", "7")}, "line 7, column 'id': '7' is the id of an earlier row"),
+    ({"nodes": replaced(NODES, "n2", "")}, "line 7, column 'id': an empty cell is no id"),
+    ({"nodes": [*NODES, ["x", "cat"]]}, "nodes.csv, line 8: the row has 2 cells"),
+    ({"edges": [*EDGES, ["7", "NA", "1"]]}, "edges.csv, line 5: the row has 3 cells"),
     (
         {"nodes": "Title\n\n" + written(replaced(NODES, "30", "old"))},
         "line 4, column 'age': 'old' is a word",
@@ -157,14 +154,16 @@ FAULTS = [
     ({"nodes": replaced(NODES, "30", "3_0")}, "'3_0' is a word among numbers"),
     ({"nodes": replaced(NODES, "0.5", "-inf")}, "line 2, column 'weight': '-inf' is infinite"),
     ({"nodes": replaced(NODES, "0.5", "1e300")}, "'1e300' is infinite or too large"),
-    ({"nodes": column("weight", "1,234")}, "line 2, column 'weight': '1,234' could be about 1 or"),
-    ({"nodes": replaced(NODES, "dog", "cat")}, "column 'label': every label is 'cat'"),
+    (
+        {"nodes": column("weight", "1,234")},
+        "line 2, column 'weight': '1,234' could be a decimal, or",
+    ),
+    ({"nodes": replaced(NODES, "dog", "cat")}, "column 'label': 'cat' is the only label"),
     ({"nodes": column("label", "")}, "column 'label': no node has a label"),
     ({"nodes": replaced(NODES, "val", "tune")}, "line 3, column 'split': 'tune' is no split"),
-    ({"nodes": replaced(NODES, "test", "val")}, "no labelled node is 'test'"),
-    ({"nodes": replaced(NODES, "Zoë", "")}, "line 2, column 'client': the cell is empty"),
-    ({"nodes": replaced(NODES, "label", "class")}, "line 1: there is no column 'label' among 'id'"),
-    ({"nodes": replaced(NODES, "name", "Age")}, "column 7: a column called 'Age' is there already"),
+    ({"nodes": replaced(NODES, "Zoë", "")}, "line 2, column 'client': an empty cell is no client"),
+    ({"nodes": replaced(NODES, "label", "kind")}, "there is no column 'label' among 'id'"),
+    ({"nodes": replaced(NODES, "name", "Age")}, "has two columns called 'Age'"),
     (
         {"nodes": written(NODES).replace(",0.5", ',"0.5')},
         "line 2: a quotation mark is never closed",
@@ -172,8 +171,9 @@ FAULTS = [
     ({"nodes": [*NODES, ["Total", *[""] * 7]]}, "line 8, column 'id': 'Total' looks like a row of"),
     ({"nodes": NODES[:1]}, "has a header but no nodes"),
     ({"edges": ""}, "edges.csv is empty"),
-    ({"edges": EDGES[1:]}, "there is no column 'source', 'target'"),
-    ({"nodes": b"PK\3\4..."}, "is a workbook"),
+    ({"nodes": NODES[1:]}, "nodes.csv seems to have no header row"),
+    ({"nodes": written(NODES).encode("utf-16-be")}, "a key such as encoding=utf-16-le"),
+    ({"nodes": b"PK\3\4\0..."}, "is not a text file"),
     (
         {"nodes": [["id", "label"], *([n, f"name {n}"] for n in range(30))]},
         "too many to be classes",
@@ -189,22 +189,6 @@ def test_a_fault_is_located(tmp_path, files, message):
     assert message in str(caught.value)
 
 
-def test_names_that_may_be_slips_are_mentioned(tmp_path, caplog):
-    graph = read(tmp_path, [*NODES, ["x", "Cat", "al.", *[""] * 5], ["y", "NA", "Al", *[""] * 5]])
-    assert graph.class_names == ("Cat", "cat", "dog", "NA")
-    assert "each of 'Cat', 'cat', 'NA' is taken as a class" in caplog.text
-    assert "each of 'Al', 'al.' is taken as a client" in caplog.text
-
-
-def test_a_rare_name_beside_a_common_one_is_mentioned(tmp_path, caplog):
-    labels = ["fraud"] * 12 + ["honest"] * 12 + ["fruad", "unknown"]
-    wards = ["ward 11"] * 25 + ["ward 12"]
-    nodes = [["id", "label", "client"], *zip(range(26), labels, wards, strict=True)]
-    assert read(tmp_path, nodes, EDGES[:1]).classes == 4
-    assert "each of 'fruad' is taken as a class" in caplog.text
-    assert "as a client" not in caplog.text
-
-
 def test_no_features_and_true_labels_as_pandas_writes_them(tmp_path):
     nodes = "id,label,True Label\n1,2,\n2,10,2.0\n3,,10.0\n4,2,2.0"
     graph = read(tmp_path, nodes, EDGES[:1])
@@ -217,7 +201,7 @@ def test_a_file_beyond_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "edges.csv").open("r+b") as file:
         file.truncate(20 * 2**30)  # a sparse file, which takes no room
     with pytest.raises(InputError, match=r"edges\.csv takes 20\.0 GB"):
-        read_folder(tmp_path)
+        read_graph(tmp_path)
 
 
 IDS = st.text("0123456789aAé.,;\"'=|- ", min_size=1, max_size=5).filter(lambda id: id == id.strip())
@@ -238,7 +222,9 @@ def test_any_table_reads_back(tmp_path_factory, values, delimiter, encoding, com
     random.shuffle(nodes)
     files = ([["id", "label", "x"], *nodes], [["source", "target"], *pairs])
     graph = read(
-        tmp_path_factory.getbasetemp(), *(written(f, delimiter).encode(encoding) for f in files)
+        tmp_path_factory.getbasetemp(),
+        *(written(f, delimiter).encode(encoding) for f in files),
+        decimal="comma" if commas else None,
     )
     x, names = graph.features, graph.given.names
     x = x if isinstance(x, np.ndarray) else x.toarray()
@@ -255,4 +241,4 @@ def test_any_content_gives_a_graph_or_a_message(tmp_path_factory, tail):
         message = str(error)
     else:
         message = f"nodes.csv gave {graph.size} nodes" if graph.size >= 2 else ""
-    assert "nodes.csv" in message
+    assert tmp_path_factory.getbasetemp().name in message or "gave" in message

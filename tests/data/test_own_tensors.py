@@ -7,10 +7,10 @@ import pytest
 import torch
 from scipy import sparse
 
-from fedbench import Dataset, InputError
-from fedbench.data.own import choose_own
+from fedbench import Dataset, InputError, read_graph
 from fedbench.data.sources import Sources
 from fedbench.plugins.choice import choose
+from fedbench.testing.federations import small_job
 from helpers import real_graph
 
 with warnings.catch_warnings(action="ignore"):
@@ -35,7 +35,7 @@ SPARSE = {"labels": LABELS, **csr("adj", ADJACENCY), **csr("attr", X)}
 
 def read(folder, arrays):
     np.savez_compressed(folder / "g.npz", **{k: v for k, v in arrays.items() if v is not None})
-    return choose_own(folder / "g.npz").plugin.graph
+    return read_graph(folder / "g.npz").plugin.graph
 
 
 def data(**changes):
@@ -54,24 +54,31 @@ def test_every_layout_gives_one_graph(tmp_path):
         DENSE | {"node_labels": np.array([*(f"c{n}" for n in range(11)), ""])},
     ):
         assert read(tmp_path, arrays).digest == graph.digest
-    for each in (data(), data(x=torch.tensor(X).to_sparse())):
-        assert choose_own(each).plugin.graph.digest == graph.digest
+    adjacency = torch.tensor(ADJACENCY.toarray())
+    matrices = (
+        {"adj_t": adjacency.to_sparse_csr()},
+        {"adj_t": adjacency.to_sparse()},
+        {"adj": adjacency},
+    )
+    others = (data(edge_index=None, **each) for each in matrices)
+    for each in (data(), data(x=torch.tensor(X).to_sparse()), *others):
+        assert read_graph(each).plugin.graph.digest == graph.digest
 
 
 def test_a_real_file_gives_the_built_in_graph():
     graph = real_graph("chameleon")
     (path,) = Sources.from_environment().locate(choose(Dataset, "chameleon").plugin.files())
-    assert choose_own(path).plugin.graph.digest == graph.digest
+    assert read_graph(path).plugin.graph.digest == graph.digest
 
 
 def test_masks_and_clients_of_a_data_object():
     node = torch.arange(12)
     masks = {"train_mask": node < 2, "val_mask": node == 2, "test_mask": node > 8}
-    given = choose_own(data(client=node // 6, **masks)).plugin.graph.given
+    given = read_graph(data(client=node // 6, **masks)).plugin.graph.given
     assert given.roles.tolist() == [1, 1, 2, *[0] * 6, 3, 3, 0]
     assert given.clients.tolist() == [0] * 6 + [1] * 6
     with pytest.raises(InputError, match="a node in two masks"):
-        choose_own(data(**masks | {"val_mask": node == 1}))
+        read_graph(data(**masks | {"val_mask": node == 1}))
 
 
 @pytest.mark.parametrize(
@@ -101,7 +108,25 @@ def test_a_small_file_that_would_unpack_beyond_memory_is_refused(tmp_path):
     with ZipFile(tmp_path / "g.npz", "w") as file:
         file.writestr("node_features.npy", header.getvalue())
     with pytest.raises(InputError, match=r"unpacked, takes 372\.5 GB"):
-        choose_own(tmp_path / "g.npz")
+        read_graph(tmp_path / "g.npz")
     (tmp_path / "g.npz").write_bytes(b"not a zip")
     with pytest.raises(InputError, match="is damaged"):
-        choose_own(tmp_path / "g.npz")
+        read_graph(tmp_path / "g.npz")
+
+
+def test_an_archive_names_its_classes_and_nodes(tmp_path):
+    names = {
+        "class_names": np.array(list("zyxwvutsrqp")),
+        "node_names": np.array(list("abcdefghijkl")),
+    }
+    graph = read(tmp_path, DENSE | names)
+    assert (graph.class_names[:2], graph.given.names[1], graph.labels[1]) == (("z", "y"), "b", 1)
+    with pytest.raises(InputError, match="each label from 0 to 10"):
+        read(tmp_path, DENSE | {"class_names": np.array(["a", "b"])})
+
+
+def test_a_lone_training_mask_gives_way_to_a_split():
+    graph = data(y=torch.arange(12) % 2, train_mask=torch.arange(12) < 4)
+    assert small_job("fedavg", datasets=graph, split="0.5/0/0.5").scenario.layout.roles.max() == 3
+    with pytest.raises(InputError, match="no test node.*--split"):
+        small_job("fedavg", datasets=graph)

@@ -86,8 +86,9 @@ def test_an_endless_download_is_ended(upstream, sources, monkeypatch):
 
 def test_a_dripping_server_meets_the_deadline(upstream, sources):
     upstream.drip = True
-    with pytest.raises(Unavailable, match="in time"):
+    with pytest.raises(InputError, match="in time") as caught:
         replace(sources, patience=0.2).locate([upstream.file])
+    assert not isinstance(caught.value, Unavailable)  # which would lead to the synthetic graph
     assert files_in(sources.cache) == []
 
 

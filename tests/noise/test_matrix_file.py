@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from fedbench import InputError
 from fedbench.testing.federations import small_job
 from fedbench_noise._matrix_file import read_matrix
+from fedbench_noise.matrix import Matrix
+from helpers import own_graph
 
 PLAIN = "0,1,0\n0.25,0.75,0\n0.1,0.2,0.7\n"
 MATRIX = np.array([[0, 1, 0], [0.25, 0.75, 0], [0.1, 0.2, 0.7]])
@@ -30,7 +32,7 @@ FORMS = {
 
 def read(folder, content):
     (folder / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_matrix(folder / "t.csv")
+    return read_matrix(folder / "t.csv").to_numpy()
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -50,16 +52,16 @@ def test_rounded_rows_are_rescaled(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "holds no matrix"),
+        ("", "is empty"),
+        ("a,b\n", "holds no matrix"),
         ("0.5,0.5\n0.5,0.4\n", "line 2 sums to 0.9"),
         ("0.5,0.5\n\n0.5,0.25,0.25\n", "line 3 has 3 values, but there are 2 rows"),
         ("0.5,0.5,0\n0.5,0.5,0\n", "3 values, but there are 2 rows"),
-        ("80,20\n20,80\n", "line 1, value 1: '80' is not a probability"),
-        ("0.5,0.5\n1.5,-0.5\n", "line 2, value 1"),
-        ("0.5,0.5\nnan,x\n", "line 2, value 1"),
-        ("0.5,x\n0.5,0.5\n", "line 1, value 2"),
-        ("b,a\na,0.1,0.9\nb,0.8,0.2\n", "different orders"),
-        ("#DIV/0!,0.5\n0.5,0.5\n", "line 1, value 1"),
+        ("80,20\n20,80\n", "line 1: '80' is not a probability"),
+        ("0.5,0.5\n1.5,-0.5\n", "line 2: '1.5'"),
+        ("0.5,0.5\nnan,x\n", "line 2: 'nan'"),
+        ("0.5,x\n0.5,0.5\n", "line 1: 'x'"),
+        ("#DIV/0!,0.5\n0.5,0.5\n", "line 1: '#DIV/0!'"),
         (b"PK\x03\x04\0\0", "not a text file"),
     ],
 )
@@ -86,3 +88,27 @@ def test_the_size_must_fit_the_graph_and_the_key_follows_the_content(tmp_path):
     assert key("a", PLAIN) == key("b", PLAIN) != key("c", PLAIN.replace("0,1,0", "1,0,0"))
     with pytest.raises(InputError, match="2 by 2, but the graph has 3 classes"):
         key("d", "1,0\n0,1")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "true,stays,leaves\nstays,1,0\nleaves,0.4,0.6",
+        "true,leaves,stays\nstays,0,1\nleaves,0.6,0.4",
+        "Stays,Leaves\n1,0\n0.4,0.6",
+        "stays,1,0\nleaves,0.4,0.6",
+        ",1,0\n1,1,0\n0,0.4,0.6",
+        "0.6,0.4\n0,1",
+    ],
+)
+def test_names_say_which_class_gets_the_noise(tmp_path, content):
+    graph = own_graph(tmp_path, label=["stays", "leaves"])
+    read(tmp_path, content)
+    chances = Matrix(file=tmp_path / "t.csv").probabilities(graph, None)
+    assert (graph.class_names, chances.tolist()) == (("leaves", "stays"), [[0, 1], [0.6, 0.4]])
+
+
+def test_names_that_the_graph_lacks_are_refused(tmp_path):
+    read(tmp_path, "true,cat,dog\ncat,1,0\ndog,0.4,0.6")
+    with pytest.raises(InputError, match="names the classes cat, dog, but the graph has a, b"):
+        Matrix(file=tmp_path / "t.csv").probabilities(own_graph(tmp_path), None)

@@ -88,3 +88,11 @@ def test_bad_seeds(given):
 @given(st.sets(st.integers(0, 12), min_size=1))
 def test_seeds_read_back(seeds):
     assert parse_seeds(show_seeds(tuple(sorted(seeds)))) == tuple(sorted(seeds))
+
+
+def test_a_windows_drive_after_a_key_is_part_of_its_value():
+    assert parse_item(r"matrix:file=C:\x\m.csv:clients=0.5").options == {
+        "file": r"C:\x\m.csv",
+        "clients": "0.5",
+    }
+    assert parse_item("mine:kind=a:rate=1").options == {"kind": "a", "rate": "1"}

@@ -47,5 +47,5 @@ def test_every_python_gives_one_outline():
         ("if a: b\nc", "if a: b; c"),
     ],
 )
-def test_other_code_has_another_outline(one, other):
+def test_outdated_has_another_outline(one, other):
     assert digest(one) != digest(other)

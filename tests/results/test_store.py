@@ -102,5 +102,5 @@ def test_results_csv_after_a_german_spreadsheet_saved_it(tmp_path):
     (tmp_path / "results.csv").write_bytes(text.getvalue().encode("cp1252"))
     assert read_csv(tmp_path / "results.csv") == [row]
     (tmp_path / "results.csv").write_text(to_csv([row]).replace("70.25", "good"))
-    with pytest.raises(InputError, match="line 2, column 'score': cannot read 'good'"):
+    with pytest.raises(InputError, match="line 2, column 'score': 'good' cannot be read"):
         read_csv(tmp_path / "results.csv")

@@ -48,3 +48,8 @@ def test_the_tightest_control_group_limits_free_memory(tmp_path, monkeypatch):
         (tmp_path / group / "memory.max").write_text(f"{most}\n")
         (tmp_path / group / "memory.stat").write_text("anon 1000\nfile 3000\n")
     assert memory.free_memory() == 4000
+    (tmp_path / "own").write_text("5:cpu,cpuacct:/job\n4:memory:/job\n")
+    (tmp_path / "memory/job").mkdir(parents=True)
+    (tmp_path / "memory/job/memory.limit_in_bytes").write_text("900\n")
+    (tmp_path / "memory/job/memory.stat").write_text("rss 1\ntotal_rss 200\n")
+    assert memory.free_memory() == 700

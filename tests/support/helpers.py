@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from dataclasses import asdict, replace
+from itertools import cycle, islice
 
 import numpy as np
 import psutil
@@ -15,7 +16,7 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
-from fedbench import GraphData, Output
+from fedbench import GraphData, Output, read_graph
 from fedbench.cli import app
 from fedbench.data.dataset import Dataset
 from fedbench.data.loading import load
@@ -243,3 +244,21 @@ def flag_lift(method, **options):
     many_labels = TWO_BAD_CLIENTS["datasets"]  # too many to memorise at once
     row = execute(small_job(method, datasets=many_labels, noise="uniform:0.3", **options)).row
     return row.node_flag_precision / (100 * row.noise_rate)
+
+
+def own_graph(folder, keys=None, delimiter=",", edges=(), **columns):
+    """A folder with these columns, each repeated to the longest, read with these keys."""
+    size = max(map(len, [*columns.values(), "ab"]))
+    columns = {"id": [f"n{n}" for n in range(size)], "label": "ab"} | columns
+    nodes = [
+        list(columns),
+        *zip(*(islice(cycle(each), size) for each in columns.values()), strict=True),
+    ]
+    for name, rows in (("nodes", nodes), ("edges", [("source", "target"), *edges])):
+        with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file, delimiter=delimiter).writerows(rows)
+    return read_graph(folder, **keys or {}).plugin.graph
+
+
+def dense(x):
+    return x if isinstance(x, np.ndarray) else x.toarray()

@@ -1,69 +1,107 @@
-"""A spreadsheet's columns as features."""
+"""A table's columns as features."""
 
+import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
+from ftfy import fix_encoding
 
 from ...memory import check_size
-from ...sheets import Column
+from ...sheets import Column, heading
 from ...wording import counted, listed, natural
 from ..arrays import Array
-from .assemble import say
-from .numbers import Numbers
+from .account import Account
+from .keys import Keys, parts
+from .numbers import numbers_in
+from .vectors import holds_vectors, listed_vectors, may_be_pairs, vectors_in
 
 MOST_CATEGORIES = 64
 LARGEST = float(np.finfo(np.float32).max)
+IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|key|no|nr|number|index|idx)\.?)$|[a-z](Id|ID|No)$")
+FEWEST_FOR_A_SERIAL = 50
 
 
-def features_of(source: object, columns: Sequence[Column], order: Array) -> Array:
-    """Rows come in `order`, and columns by name, so that the file's own order does not matter."""
-    numbers, size = Numbers(columns), len(order)
-    parts, filled, coded, ignored = [np.zeros((0, size), np.float32)], [], [], []
-    for column in sorted(columns, key=lambda column: natural(column.name.casefold())):
-        values, is_word = numbers.read(column)
-        known, words = ~np.isnan(values), int(is_word.sum())
-        if known.any() and known.sum() >= words:
-            _check_numeric(column, values, is_word)
-            values, known = values[order], known[order]
-            if not known.all():
-                values[~known] = values[known].mean()
-                filled.append(f"{column.name!r} ({counted(int((~known).sum()), 'cell')})")
-            parts.append(values[None].astype(np.float32))
-        elif words and (indicators := _one_hot(column.cells[order])) is not None:
-            coded.append(f"{column.name!r} ({counted(len(indicators), 'value')})")
-            parts.append(indicators)
-            check_size(f"{source}, once coded,", 4 * size * sum(map(len, parts)), copies=3)
-        else:
-            ignored.append(repr(column.name))
-    for names, message in (
-        (coded, "one-hot coded {}."),
-        (filled, "filled in the column's mean in {}."),
-        (ignored, "ignored {}, as free text or empty."),
-    ):
-        if names:
-            say(source, message.format(listed(names)))
-    return np.concatenate(parts).T
+class Coder:
+    def __init__(self, keys: Keys, account: Account, delimiter: str) -> None:
+        self._keys, self._account, self._delimiter = keys, account, delimiter
+        self._kept, self._vectors = (set(map(heading, parts(k))) for k in (keys.keep, keys.vectors))
 
-
-def _check_numeric(column: Column, values: Array, is_word: Array) -> None:
-    for row in np.flatnonzero(is_word):
-        raise column.fault(
-            row,
-            f"{column.cells[row][:40]!r} is a word among numbers. Write a number, or leave the "
-            "cell empty to use the column's mean.",
+    def features(self, source: object, columns: Sequence[Column], size: int) -> Array:
+        """Columns come by name, so that the file's own order does not matter."""
+        # Beside decimal commas a point may well group thousands. That is then asked, not assumed.
+        doubts_points = self._delimiter == ";" and any(
+            column.text.str.fullmatch(r"-?\d+,\d+").any() for column in columns
         )
-    for row in np.flatnonzero(np.abs(values) > LARGEST):
-        raise column.fault(
-            row, f"{column.cells[row]!r} is infinite or too large. Write a number, or nothing."
+        blocks, filled = [np.zeros((0, size), np.float32)], []
+        for column in sorted(columns, key=lambda column: natural(column.name.casefold())):
+            block = self._coded(listed_vectors(column), doubts_points)
+            if isinstance(block, str):
+                self._account.left_out[column.name] = block
+                continue
+            too_large = (np.abs(block) > LARGEST).any(axis=0)
+            column.refuse(too_large, "is infinite or too large. Write a number, or nothing.")
+            if (gaps := np.isnan(block)).any():
+                block = np.where(gaps, pd.DataFrame(block).mean(axis=1).fillna(0).to_frame(), block)
+                filled.append(f"{column.name} ({counted(int(gaps.any(axis=0).sum()), 'cell')})")
+            blocks.append(block.astype(np.float32))
+            self._account.features.append(column.name + f" ({len(block)})" * (len(block) > 1))
+            if len(block) > 1:
+                check_size(f"{source}, once coded,", 4 * size * sum(map(len, blocks)), copies=3)
+        if filled:
+            self._account.notes.append(f"The column's mean fills the gaps in {listed(filled)}.")
+        return np.concatenate(blocks).T
+
+    def _coded(self, column: Column, doubts_points: bool) -> Array | str:
+        """A row for each feature that the column gives, or why it gives none."""
+        key = heading(column.name)
+        if key in self._vectors:
+            return vectors_in(column)
+        values, is_word = numbers_in(column, self._keys.decimal, doubts_points)
+        known = int((~np.isnan(values)).sum())
+        if not known and not is_word.any():
+            return "empty"
+        if is_word.any() and holds_vectors(column):
+            return vectors_in(column)
+        if known < is_word.sum():
+            return self._categories(column, "free text")
+        column.refuse(
+            is_word,
+            "is a word among numbers. Write a number, leave the cell empty to use the column's "
+            f"mean, or add the key ignore={key}.",
         )
+        if not self._keys.decimal and may_be_pairs(column, self._delimiter):
+            column.refuse(
+                column.text != "",
+                f"could be one number or several. Add the key vectors={key}, or else "
+                "decimal=comma or decimal=point.",
+            )
+        if key not in self._kept and _identifies(column.name, values[~np.isnan(values)]):
+            return self._categories(column, "an identifier")
+        return values[None]
+
+    def _categories(self, column: Column, otherwise: str) -> Array | str:
+        """A row of 0 and 1 for each value, whatever its case, if values repeat enough."""
+        text = column.text.str.normalize("NFC").str.casefold()
+        most = min(MOST_CATEGORIES, max(2, (text != "").sum() / 2))
+        if heading(column.name) not in self._kept and text[text != ""].nunique() > most:
+            return otherwise
+        mended = {
+            cell: normalize("NFC", fix_encoding(cell)).casefold() for cell in column.text.unique()
+        }
+        values = sorted(set(mended.values()) - {""}, key=natural)
+        check_size(f"column {column.name!r}, once coded,", 4 * len(text) * len(values), copies=3)
+        codes = pd.Index(values).get_indexer(pd.Index(column.text.map(mended)))
+        return np.asarray(codes == np.arange(len(values))[:, None], dtype=np.float32)
 
 
-def _one_hot(cells: Array) -> Array | None:
-    """A row for each value, whatever its case; None if too few values repeat."""
-    texts = [cell.casefold() for cell in cells.tolist()]
-    values = set(texts) - {""}
-    if len(values) > min(MOST_CATEGORIES, max(2, (len(texts) - texts.count("")) / 2)):
-        return None
-    numbers = {value: number for number, value in enumerate(sorted(values, key=natural))}
-    codes = np.array([numbers.get(text, -1) for text in texts])
-    return np.asarray(codes == np.arange(len(values))[:, None], dtype=np.float32)
+def _identifies(name: str, values: Array) -> bool:
+    """Whether whole numbers name things rather than measure them."""
+    if not np.isfinite(values).all() or (values % 1).any():
+        return False
+    if IDENTIFIER.search(name):
+        return True
+    if len(values) < FEWEST_FOR_A_SERIAL or len(np.unique(values)) < len(values):
+        return False
+    return bool(np.ptp(values) == len(values) - 1 or np.median(values) > 1e14)

@@ -1,95 +1,77 @@
-"""Numbers as people write them: decimal commas, thousands separators, percent and currency."""
+"""Numbers as people write them. A column's own cells decide what its commas and points mean."""
 
-import math
-import re
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
+from pandas.api.types import is_any_real_numeric_dtype
 
 from ...sheets import Column
+from ..arrays import Array
 
 MISSING = ("", "-", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
-DECORATION = re.compile(r"[$€£¥%]|(?<=\d)[\s'\u2019](?=\d{3}\b)")
-AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+DECORATIONS = {
+    r"[$€£¥%]": "",
+    r"(?<=\d)[\s'\u2019](?=\d{3}\b)": "",
+    "\u2212": "-",
+    r"^\s*\((.*)\)\s*$": r"-\1",
+    r"^\s*([+-]?)\s*": r"\1",
+}
+EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+"""A decimal, or thousands."""
 
 
-class Numbers:
-    """Reads the columns of one file, whose other cells say what `1,234` means."""
+def numbers_in(column: Column, decimal: str | None, doubts_points: bool) -> tuple[Array, Array]:
+    """The values, with NaN where there is none, and which cells hold something else.
 
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self._columns = columns
-
-    def read(self, column: Column) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The values, with NaN where there is none, and which cells hold words instead."""
-        cells = column.cells
-        has_comma, has_point = (bool((np.strings.find(cells, m) >= 0).any()) for m in ",.")
-        is_plain = not has_point or self._mark_of(column) == "."
-        if has_comma:
-            is_plain = not has_point and self._mark_of(column) == ","
-        if is_plain and not (np.strings.find(cells, "_") >= 0).any():
-            with suppress(ValueError):
-                text = np.strings.replace(cells, ",", ".") if has_comma else cells.copy()
-                text[text == ""] = "nan"
-                return text.astype(np.float64), np.zeros(len(cells), bool)
-        mark, texts = self._mark_of(column), cells.tolist()
-        values = {text: _value(text, mark) for text in set(texts)}
-        if mark is None or (has_comma and not self._marks):
-            for row, text in enumerate(texts):
-                if "," in text and AMBIGUOUS.fullmatch(_bare(text)):
-                    raise column.fault(
-                        row,
-                        f"{text!r} could be about {text.partition(',')[0]} or a thousand times "
-                        "that. Write it with a decimal point and no thousands separator.",
-                    )
-        is_word = np.array([values[text] is None for text in texts], dtype=bool)
-        return np.array([values[text] for text in texts], dtype=np.float64), is_word
-
-    def _mark_of(self, column: Column) -> str | None:
-        """The decimal mark: the column's own if it shows one, else the file's."""
-        marks = _marks_in([column]) or self._marks or {"."}
-        return next(iter(marks)) if len(marks) == 1 else None
-
-    @cached_property
-    def _marks(self) -> set[str]:
-        return _marks_in(self._columns)
-
-
-def _marks_in(columns: Iterable[Column]) -> set[str]:
-    """The marks that some cell can only mean as a decimal one."""
-
-    def shows(column: Column, mark: str) -> bool:
-        holding = np.flatnonzero(np.strings.find(column.cells, mark) >= 0)
-        texts = (_bare(column.cells[row]) for row in holding)
-        return any(
-            text.count(mark) == 1
-            and re.fullmatch(rf"[+-]?[\d.,]*\{mark}\d+(e[+-]?\d+)?", text, re.IGNORECASE)
-            and not AMBIGUOUS.fullmatch(text)
-            for text in texts
+    `decimal` is the user's word on cells that the column leaves open.
+    """
+    if is_any_real_numeric_dtype(column.cells):
+        return column.cells.to_numpy(float, na_value=np.nan), np.zeros(len(column.cells), bool)
+    text = column.text
+    has_point = text.str.contains(".", regex=False)
+    if not has_point.any() or (has_point & ~text.str.fullmatch(EITHER)).any():
+        with suppress(ValueError):  # most columns need no more
+            values = text.where(text != "").astype("float64[pyarrow]")
+            return values.to_numpy(float, na_value=np.nan), np.zeros(len(text), bool)
+    bare = text.replace(DECORATIONS, regex=True).str.strip()
+    by_point, by_comma = _read(bare, ".", ","), _read(bare, ",", ".")
+    is_open = bare.str.fullmatch(EITHER)
+    shown = {
+        "point": by_point.notna() & by_comma.isna(),
+        "comma": by_comma.notna() & by_point.isna(),
+    }
+    marks = [mark for mark, cells in shown.items() if cells.any()] or _usual(text, bare, is_open)
+    if marks == ["point"] and not shown["point"].any() and doubts_points:
+        marks = []
+    mark = marks[0] if len(marks) == 1 and (shown[marks[0]].any() or not decimal) else decimal
+    values = by_comma.fillna(by_point) if mark == "comma" else by_point.fillna(by_comma)
+    is_word = values.isna() & ~text.str.casefold().isin(MISSING)
+    if mark is None and is_word.sum() <= values.count():
+        column.refuse(
+            is_open,
+            "could be a decimal, or a thousand times that. Add the key decimal=point or "
+            "decimal=comma to the graph, to say which mark begins decimals.",
         )
-
-    return {mark for mark in ".," if any(shows(column, mark) for column in columns)}
-
-
-def _bare(text: str) -> str:
-    text = DECORATION.sub("", text).replace("\u2212", "-").strip()
-    return re.sub(r"^\((.*)\)$", r"-\1", re.sub(r"^([+-])\s+", r"\1", text))
+    return values.mask(text.str.endswith("%"), values / 100).to_numpy(), is_word.to_numpy()
 
 
-def _value(text: str, mark: str | None) -> float | None:
-    """None for a word."""
-    if text.casefold() in MISSING:
-        return math.nan
-    bare = _bare(text)
-    grouped = GROUPED.fullmatch(bare)
-    if grouped and not (AMBIGUOUS.fullmatch(bare) and grouped[1] == (mark or ".")):
-        bare = bare.replace(grouped[1], "")
-    try:
-        value = float(bare.replace(",", ".").replace("_", "?").replace("∞", "inf"))
-    except ValueError:
-        return None
-    return value / 100 if text.endswith("%") else value
+def _read(bare: "pd.Series[str]", decimal: str, thousands: str) -> "pd.Series[Any]":
+    """NaN for a cell that cannot be read with these marks."""
+    grouped = (
+        rf"[1-9]\d{{0,2}}([{thousands}]\d{{3}})+|[1-9]\d?([{thousands}]\d\d)+[{thousands}]\d{{3}}"
+    )
+    fits = bare.str.fullmatch(rf"[+-]?({grouped}|\d*)([{decimal}]\d*)?([eE][+-]?\d+)?")
+    plain = bare.where(fits).str.replace(thousands, "").str.replace(decimal, ".")
+    return pd.to_numeric(plain, errors="coerce").astype(float)
+
+
+def _usual(text: "pd.Series[str]", bare: "pd.Series[str]", is_open: "pd.Series[bool]") -> list[str]:
+    """The decimal mark where no cell proves one, if custom settles it."""
+    open_cells = bare[is_open]
+    if open_cells.str.contains(",").any():
+        return ["point"] if text[is_open].str.contains("[$£¥]").all() else []
+    # Whoever writes 48.500 for a decimal does not write 950 beside it.
+    is_padded = open_cells.str.endswith("0").any() and bare.str.fullmatch(r"[+-]?[1-9]\d*").any()
+    return [] if is_padded or text[is_open].str.contains("€").any() else ["point"]

@@ -22,6 +22,9 @@ class Overlap(Partitioner):
 
     copies: int = param(5, minimum=1, doc="clients that draw from each part")
 
+    def variant(self) -> str | None:
+        return Metis().variant()
+
     def assign(self, graph: GraphData, clients: int, rng: Rng) -> Sequence[Array]:
         if clients % self.copies:
             raise InputError(

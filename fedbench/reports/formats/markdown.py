@@ -13,7 +13,7 @@ FOOTNOTES = "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿ"
 
 
 def markdown(document: Document) -> str:
-    blocks = [f"# {escape(document.title)}"]
+    blocks = [f"# {escape(document.title)}", *map(_paragraph, document.opening)]
     for table in document.tables:
         table = table if _fits(table) else _with_footnotes(table)
         blocks += [f"## {escape(table.title)}", _paragraph(table.lead)]

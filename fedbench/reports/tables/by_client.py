@@ -21,15 +21,6 @@ LEGEND = (
 
 
 def by_client(rows: Sequence[Row], view: View) -> Document:
-    if (
-        view.validation
-        or view.select != "val"
-        or any(view.metric not in (None, r.metric) for r in rows)
-    ):
-        raise InputError(
-            "clients' scores are stored for the headline rule and metric only. Leave out --select, "
-            "--metric and --validation."
-        )
     board, tables = columns(rows, view), []
     for column in board:
         if alone := column.cell(view.baseline):

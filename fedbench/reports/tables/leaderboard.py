@@ -12,6 +12,7 @@ from .. import phrases
 from ..columns import Cell, Column, columns, contested, marked_personal, mean_ranks, models_in
 from ..document import Document, Table, Text, headed
 from ..view import TUNED, View
+from .by_class import recall_table
 
 OTHER_RULES = {"val": "Val", "clean_val": "Clean", "last": "Last"}
 EXPLAINED = {
@@ -29,13 +30,19 @@ def leaderboard(rows: Iterable[Row], view: View, superseded: int = 0) -> Documen
     tables = _ranks(board, view)
     for column in board:
         tables += [_table(column, board), *_chosen(column, board)]
+        is_headline = not view.validation and view.select == "val" and not view.metric
+        if is_headline and column.example.metric == "average_precision":
+            tables += recall_table(column, board)
     shown = {header[-1] for table in tables for header in table.headers}
     explained = (f" {name}: {text}." for name, text in EXPLAINED.items() if name in shown)
     brackets = " Brackets hold a difference's 95% interval." * any(c.differences for c in board)
     paragraphs = [phrases.legend(board, view) + brackets + "".join(explained)]
     if superseded:
-        paragraphs.insert(0, f"Left out: {superseded} stored runs that newer code has superseded.")
-    return Document(title=view.title or "Leaderboard", tables=tables, paragraphs=paragraphs)
+        paragraphs.insert(0, f"Left out: {superseded} stored runs that an edit has superseded.")
+    rows = [row for column in board for cell in column.cells for row in cell.rows]
+    accounts = {f"{r.dataset}: {r.account}" for r in rows if r.account and not r.outdated}
+    title = view.title or "Leaderboard"
+    return Document(title=title, opening=sorted(accounts), tables=tables, paragraphs=paragraphs)
 
 
 def _ranks(board: Sequence[Column], view: View) -> list[Table]:

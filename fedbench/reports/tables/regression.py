@@ -15,6 +15,7 @@ from ..view import View
 
 COMPARED = ("score", "accuracy", "macro_f1", "score_clean_val", "score_last")
 MOST_NOTES = 20
+OTHER_SYSTEM = "not comparable"
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Pair:
     def changes(self) -> list[str]:
         before, after = self.before, self.after
         old = dict(before.versions or {})
-        new = old | (after.versions or {})  # a failed run names fewer
+        new = {name: (after.versions or {}).get(name, value) for name, value in old.items()}
         is_new_engine = old.pop("engine", None) != new.pop("engine", None)
         old.pop("source", None), new.pop("source", None)  # it differs after any edit at all
         is_shared_edit = before.setting_fingerprint != after.setting_fingerprint
@@ -70,6 +71,11 @@ class Movement:
         for pair in self.pairs:
             if pair.after.status != pair.before.status:
                 return f"now {pair.after.status}".upper()
+        systems = {
+            row.platform.get("partitioner") for p in self.pairs for row in (p.before, p.after)
+        }
+        if len(systems) > 1:
+            return OTHER_SYSTEM
         return "ok" if self.points is not None and round(self.points, 6) <= tolerance else "MOVED"
 
 
@@ -96,7 +102,9 @@ class Comparison:
 
     @property
     def moved(self) -> int:
-        return sum(self.verdict(each) != "ok" for each in self.movements.values())
+        return sum(
+            self.verdict(each) not in ("ok", OTHER_SYSTEM) for each in self.movements.values()
+        )
 
     @property
     def holds(self) -> bool:
@@ -107,6 +115,11 @@ class Comparison:
         tables = [self._table(column, board) for column in board]
         changes = dict.fromkeys(change for pair in self.pairs for change in pair.changes)
         paragraphs = [f"Missing: {title}" for title in self.missing[:MOST_NOTES]]
+        if count := sum(self.verdict(each) == OTHER_SYSTEM for each in self.movements.values()):
+            paragraphs.append(
+                f"Not comparable: {counted(count, 'row')}, whose partitioner cuts the graph in "
+                "another way on this system. Their runs ended well, but their scores are unchecked."
+            )
         own = " or their own tolerance" if self.exceptions else ""
         paragraphs += [
             "Moved: the mean distance between before and after at equal seeds, for whichever of "

@@ -46,7 +46,11 @@ def run(parcel: Parcel, scratch: Path, timeout: float | None) -> Record | Fault:
     except ProcessExpired as error:
         code = error.exitcode or 0
         cause = f"signal {-code}" if code < 0 else f"exit status {code}"
-        hint = "; it may have run out of memory, so try fewer --jobs" if code == -9 else ""
+        hint = (
+            "; it may have run out of memory, so try fewer --jobs, or on Dask --nthreads"
+            if code == -9
+            else ""
+        )
         return Fault(f"the worker process died ({cause}){hint}")
     for name in imported:
         with suppress(ImportError):  # libraries also register modules that have no file

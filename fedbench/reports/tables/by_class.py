@@ -1,0 +1,38 @@
+"""How much of each class the methods find."""
+
+from collections.abc import Sequence
+
+from ...errors import InputError
+from ...results.record import Row
+from ...wording import natural
+from .. import phrases
+from ..columns import Column, columns
+from ..document import Document, Table, headed
+from ..view import View
+
+
+def by_class(rows: Sequence[Row], view: View) -> Document:
+    board = columns(rows, view)
+    if not (tables := [table for column in board for table in recall_table(column, board)]):
+        raise InputError("these runs have no recall by class. Train them again with --force.")
+    return Document(title=view.title or "Recall by class", tables=tables)
+
+
+def recall_table(column: Column, board: Sequence[Column]) -> list[Table]:
+    """None if no run has the figures."""
+    found = [[row.class_recall or {} for row in cell.rows] for cell in column.cells]
+    classes = sorted({name for runs in found for run in runs for name in run}, key=natural)
+    lines = [
+        [
+            phrases.name(cell),
+            *(
+                phrases.spread([x for run in runs if (x := run.get(c)) is not None])
+                for c in classes
+            ),
+        ]
+        for cell, runs in zip(column.cells, found, strict=True)
+    ]
+    title = f"Recall by class: {phrases.title(column, board)}"
+    lead = "The share of each class's test nodes that a method finds, in %."
+    table = Table(title=title, lead=lead, headers=headed("Method", *classes), lines=lines)
+    return [table] if classes else []
