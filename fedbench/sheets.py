@@ -84,10 +84,11 @@ def read_cells(
         raise InputError(f"{path}, line {skipped + len(widths)}: {OPEN_QUOTE}") from None
     cells.index += skipped + 1
     if len(cells) <= text.rstrip("\n").count("\n"):
-        cells.index = _lines_of(path, cells, delimiter, int(widths[0]))
+        cells.index = pd.Index(_lines_of(path, cells, delimiter, int(widths[0])))
     cells = cells.apply(lambda column: column.str.strip().where(widths > column.name))
     cells.attrs["delimiter"] = delimiter
-    return cells.loc[cells.fillna("").ne("").any(axis=1)]
+    filled: pd.DataFrame = cells.loc[cells.fillna("").ne("").any(axis=1)]
+    return filled
 
 
 def columns_of(cells: pd.DataFrame, place: str) -> list[Column]:
@@ -148,11 +149,11 @@ def _layout(lines: Sequence[str], likeness: Likeness) -> tuple[str, int]:
     return DELIMITERS[-rank], -number
 
 
-def _lines_of(path: Path, cells: pd.DataFrame, delimiter: str, width: int) -> "pd.Index[int]":
+def _lines_of(path: Path, cells: pd.DataFrame, delimiter: str, width: int) -> list[int]:
     """Each row's line, where a quoted cell spans several."""
     breaks = cells.apply(lambda column: column.str.count("\n")).sum(axis=1)
     lines = cells.index + (breaks.cumsum() - breaks).to_numpy()
     like_a_row = f"\n(?:[^\n]*?{re.escape(delimiter)}){{{min(width - 1, 99)}}}"
     for line in lines[cells.apply(lambda column: column.str.contains(like_a_row)).any(axis=1)]:
         raise InputError(f"{path}, line {line}: {OPEN_QUOTE}")
-    return pd.Index(lines, dtype=int)
+    return list(map(int, lines))

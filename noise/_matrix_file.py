@@ -14,13 +14,16 @@ SHAPE = "Give one row and one column for each class."
 def read_matrix(path: Path) -> pd.DataFrame:
     """Indexed by the classes' names, or else from 0. Rows are rescaled to sum to exactly 1."""
     cells = read_cells(path).fillna("")
-    is_filled = _numbers(cells).count(axis=1) > 1
-    start = int(is_filled.argmax())
-    # One row too many for a square is a header of numbers.
-    start += len(cells) - start == _numbers(cells).iloc[start].count() + 1 > 2
-    header, body = cells.iloc[start - 1 : start], cells.iloc[start:]
-    if not is_filled.any() or len(body) < 2:
+    counts = _numbers(cells).count(axis=1).tolist() if len(cells) else []
+    start = next((row for row, count in enumerate(counts) if count > 1), None)
+    if start is None or len(cells) < 2:
         raise InputError(f"{path} holds no matrix. {SHAPE}")
+    rows_left = len(cells) - start
+    if rows_left == counts[start] + 1 > 2:  # one too many for a square: a header of numbers
+        start += 1
+    elif rows_left < counts[start] and start and counts[start - 1]:  # a first row with a fault
+        start -= 1
+    header, body = cells.iloc[start - 1 : start], cells.iloc[start:]
     body = body.loc[:, body.ne("").any()]
     is_words = _numbers(body).isna().all()
     texts, values = body.loc[:, is_words], body.loc[:, ~is_words]

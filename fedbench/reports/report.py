@@ -53,21 +53,17 @@ def report_of(
         by = match_name("--by", by, BREAKDOWNS)
     if by and keys:
         raise InputError(f"--by {by} has a layout of its own. Leave out --columns.")
+    usual = ALONE if by == "client" else View.baseline
     view = View.of(
         merged.heading,
         select=match_name("selection rule", select, RULES),
         metric=metric and match_name("metric", metric, METRICS),
         validation=validation,
-        baseline=_baseline(merged.rows, baseline)
-        if baseline
-        else ALONE
-        if by == "client"
-        else View.baseline,
+        baseline=_baseline(merged.rows, baseline) if baseline else usual,
     )
     rows = filtered(merged.rows, filters)
-    if (
-        by == "client"
-    ):  # the filters choose what to compare, and must not take away what it is compared with
+    # The filters choose what to compare, and must not take away what it is compared with.
+    if by == "client":
         others = filtered(merged.rows, filters | {"methods": None})
         rows += [row for row in others if row.method == view.baseline and row not in rows]
     _check(view, rows, by)

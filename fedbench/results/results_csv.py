@@ -68,7 +68,7 @@ def read_with_notes(path: Path, recorded: Container[object] = ()) -> tuple[list[
         path, likeness=lambda names: len({"method", "format"} & set(map(heading, names)))
     )
     columns = by_heading(columns_of(cells, f"{path}, line"))
-    for found in set(columns["format"].text) if "format" in columns else ():
+    for found in set(columns["format"].text[:1]) if "format" in columns else ():
         if found.isdecimal():
             check_format(path, int(found))
     hints, values = get_type_hints(Row), {}
@@ -110,6 +110,7 @@ def _with_its_key(row: Row) -> tuple[Row, str | None]:
     for name in suspects:
         if name != "key" and not re.fullmatch("[0-9e]{16}", getattr(row, name)):
             return row, name
+    suspects += ["key"] * (not row.key)
     if not suspects:
         return row, None
     key = run_key(row.place, row.data_hash, row.parameters, row.platform)
@@ -132,11 +133,18 @@ def _reader(hint: Any) -> Callable[[str], object]:
     readers: dict[object, Callable[[str], object]] = {
         str: str,
         bool: partial(Param(type=bool).parse, "it"),
-        int: lambda text: int(_number(text)) if "." in text or "," in text else int(text),
+        int: _whole,
         float: _number,
         dict: _mapping,
     }
     return readers.get(get_origin(hint) or hint, lambda text: text.split("; ") if text else [])
+
+
+def _whole(text: str) -> int:
+    """A spreadsheet may have added decimals, or grouped the millions of bytes."""
+    if re.fullmatch(r"\d{1,3}(\D\d{3}){2,}|\d{1,3}\s\d{3}", text):
+        return int(re.sub(r"\D", "", text))
+    return int(_number(text)) if "." in text or "," in text else int(text)
 
 
 def _number(text: str) -> float:

@@ -72,7 +72,7 @@ class Store:
         """Takes a row that has no record, unless its record is here or was set aside."""
         path, known = self._path(row), self._entries[row.key].get(row.fingerprint)
         has_record = known is not None and known.written is not None
-        if not (has_record or path in self._damaged or (self._aside / path.name).exists()):
+        if not (has_record or (self._aside / path.name).exists()):
             plain = replace(row, outdated=None) if row.outdated else row
             self._add(Entry(plain, None, stood_apart=plain is not row))
 
@@ -94,10 +94,11 @@ class Store:
         entry = versions.get(fingerprint)
         if entry is None and all(each.is_published for each in versions.values()):
             entry = next(iter(versions.values()), None)
-        return entry.row if entry and entry.row.status != "failed" else None
+        is_sound = entry and entry.row.status != "failed" and not self._is_damaged(entry.row)
+        return entry.row if entry and is_sound else None
 
     def has_record(self, row: Row) -> bool:
-        return self._path(row).is_file() and self._path(row) not in self._damaged
+        return self._path(row).is_file() and not self._is_damaged(row)
 
     def record(self, row: Row) -> Record:
         """Without a record, just the row."""
@@ -175,6 +176,9 @@ class Store:
         self.write(name, "\ufeff" + csv_text([list(columns), *lines]))
         count = counted(len(columns["id"]), "suspect training label")
         logger.info("%s lists %s.", self.folder / name, count)
+
+    def _is_damaged(self, row: Row) -> bool:
+        return self._path(row) in self._damaged
 
     def _add(self, entry: Entry) -> None:
         self._entries[entry.row.key][entry.row.fingerprint] = entry

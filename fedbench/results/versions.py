@@ -48,11 +48,11 @@ def sort_out(entries: Iterable[Entry]) -> tuple[list[Row], list[Row]]:
         by_version[entry.row.made_by].append(entry)
     superseded = {entry for same in by_version.values() for entry in _displaced(same)}
     kept = [entry for entry in by_age if entry not in superseded]
-    graphs = {_graph_of(entry.row): entry.row.data_hash for entry in kept}
+    graphs = {_graph_of(entry.row): _version_of(entry.row) for entry in kept}
     apart = {entry: entry.row.made_by for entry in _displaced(kept)}
     for entry in kept:
         is_dated = entry.written is not None or entry.stood_apart
-        if is_dated and entry.row.data_hash != graphs[_graph_of(entry.row)]:
+        if is_dated and _version_of(entry.row) != graphs[_graph_of(entry.row)]:
             apart[entry] = f"an earlier version of the graph, under {entry.row.made_by}"
     rows = (replace(e.row, outdated=apart[e]) if e in apart else e.row for e in kept)
     return sorted(rows, key=lambda row: row.order), [e.row for e in by_age if e in superseded]
@@ -60,6 +60,11 @@ def sort_out(entries: Iterable[Entry]) -> tuple[list[Row], list[Row]]:
 
 def _graph_of(row: Row) -> object:
     return row.dataset, row.settings.get("features"), row.settings.get("component")
+
+
+def _version_of(row: Row) -> object:
+    """The data's hash alone would miss a change of units, which scaling undoes."""
+    return row.data_hash, row.parameters.get("dataset")
 
 
 def _displaced(by_age: Sequence[Entry]) -> Iterable[Entry]:

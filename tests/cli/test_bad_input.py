@@ -29,7 +29,7 @@ CASES = {
     "--seeds 0": "no seeds",
     "--seeds 7-3": "runs backwards",
     "--clients 301": "more than the graph's 300 nodes",
-    "--clients 300 --protocol robust": "no class on any client is large enough",
+    "--clients 300 --protocol robust": "training nodes to fewer than two classes",
     "--clients 0": "at least 1",
     "--rounds 0": "rounds must be at least 1",
     "--lr 0,01": "decimals with a point",

@@ -135,8 +135,8 @@ def test_runs_on_an_earlier_version_of_the_graph_stand_apart(here, in_process):
     ):
         save(here / "g", dose=dose * TRUE)
         invoke(RUN, "fedavg,local")
-        first = in_process[0].data_hash
-        rows = sorted(table(here / "results"), key=lambda row: row["data_hash"] != first)
+        first = {row.key for row in in_process[:2]}
+        rows = sorted(table(here / "results"), key=lambda row: row["key"].lstrip("'") not in first)
         assert ["earlier version of the graph" in row["outdated"] for row in rows] == apart
     assert "Mean rank" not in invoke("report results").stdout
 

@@ -128,7 +128,7 @@ from fedbench import Method, Server
 class Heavy(Server):
     def setup(self):
         self.ballast, self.cycle = torch.ones(2_000_000), self
-        self.log(trace=torch.rand(5000))
+        self.log(trace=torch.rand(20_000))
         worker, command = psutil.Process().parents()[:2]
         print(worker.memory_info().rss, command.memory_info().rss, file=open("rss", "a"))
 
@@ -137,13 +137,13 @@ class Mine(Method):
 """
 
 
-def test_memory_stays_flat_over_200_runs(here):
+def test_memory_stays_flat_over_60_runs(here):
     (here / "mine.py").write_text(LEAKY)
     flags = [
         "--methods",
         "mine.py:Mine",
         "--seeds",
-        "200",
+        "60",
         "--jobs",
         "1",
         "--rounds",
@@ -154,10 +154,10 @@ def test_memory_stays_flat_over_200_runs(here):
     subprocess.run([*COMMAND, "run", *SMALL_FLAGS, *flags], check=True, capture_output=True)
     lines = [list(map(int, line.split())) for line in (here / "rss").read_text().splitlines()]
     worker, parent = (
-        (last - first) / 1e6 for first, last in zip(lines[20], lines[-1], strict=True)
+        (last - first) / 1e6 for first, last in zip(lines[15], lines[-1], strict=True)
     )
     # Kept records would add 29 MB.
-    assert (len(lines), worker < 12, parent < 12) == (200, True, True)
+    assert (len(lines), worker < 12, parent < 12) == (60, True, True)
 
 
 def test_without_a_gpu_cuda_is_refused(here):

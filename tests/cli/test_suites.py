@@ -117,7 +117,7 @@ def test_a_method_joins_a_published_board_and_only_it_trains(here, in_process):
     assert invoke("run --suite ci --methods fedavg:lr=0.02 --seeds 1").exit_code == 0
     assert [row.method for row in in_process] == ["fedavg:lr=0.02"] * 4
     kept = [row for row in table(here / "results") if row["method"] != "fedavg:lr=0.02"]
-    assert kept == [{"outdated": ""} | row for row in published if row["seed"] == "0"]
+    assert kept == [row for row in published if row["seed"] == "0"]
 
 
 def test_published_rows_stand_on_their_key_alone(here, in_process):

@@ -111,7 +111,7 @@ def test_a_stored_suite_runs_again_and_its_rows_stand_apart(stored, in_process):
             assert rows_kept(before, [row for row in after if row["outdated"]])
             assert sum(not row["outdated"] for row in after) == len(before)
     for format in ("md", "latex", "html"):
-        assert "Made by fedbench 0.1.0." in fedbench.report(stored, format=format)
+        assert "from fedbench 0.1.0" in fedbench.report(stored, format=format)
     assert fedbench.check(stored, progress=False).holds
 
 

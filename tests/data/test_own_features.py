@@ -13,10 +13,11 @@ NUMBERS = [
     ("$52,000|$7", [52_000, 7]),
     ("1.234|2.500", [1.234, 2.5]),
     ("1.234|0.5|3", [1.234, 0.5, 3]),
-    ("1,234|0,5", [1.234, 0.5]),
+    ("1,234|0,500", [1.234, 0.5]),
     ("1.234|2,5|7", [1234, 2.5, 7]),
     ("36,7|37,5", [36.7, 37.5]),
     ("1 234,5|(3)|12,34,567", [1234.5, -3, 1_234_567]),
+    ("12.5-|\uff13\uff0e\uff15", [-12.5, 3.5]),
     ("5%|NA|15 %", [0.05, 0.1, 0.15]),
 ]
 
@@ -38,7 +39,7 @@ def test_a_column_is_read_by_its_own_cells(tmp_path, cells, expected, other):
     ],
 )
 def test_an_open_mark_is_asked_for(tmp_path, cells, options, by_point, by_comma):
-    with pytest.raises(InputError, match="column 'a'.*decimal=point or decimal=comma"):
+    with pytest.raises(InputError, match=r"column 'a'.*decimal=point or decimal=comma"):
         own_graph(tmp_path, a=cells.split("|"), **options)
     for mark, expected in (("point", by_point), ("comma", by_comma)):
         graph = own_graph(tmp_path, {"decimal": mark}, a=cells.split("|"), **options)
@@ -116,3 +117,10 @@ def test_a_column_that_is_nearly_the_client_is_asked_about(tmp_path):
 
 def test_both_forms_of_an_accent_are_one_category(tmp_path):
     assert own_graph(tmp_path, town=["Köln", "Ko\u0308ln", "Bonn", "bonn"]).features.shape == (4, 2)
+
+
+def test_twins_are_one_category(tmp_path):
+    graph = own_graph(
+        tmp_path, a=["gold", "Gold.", "\uff47old", "tin", "tin", "gold", "tin", "tin"]
+    )
+    assert dense(graph.features)[:, 0].tolist() == [1, 1, 1, 0, 0, 1, 0, 0]

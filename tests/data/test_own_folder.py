@@ -242,3 +242,8 @@ def test_any_content_gives_a_graph_or_a_message(tmp_path_factory, tail):
     else:
         message = f"nodes.csv gave {graph.size} nodes" if graph.size >= 2 else ""
     assert tmp_path_factory.getbasetemp().name in message or "gave" in message
+
+
+def test_a_first_row_with_repeated_numbers_is_no_header(tmp_path):
+    with pytest.raises(InputError, match="no header row"):
+        read(tmp_path, [["a", 0, 0, "oak"], ["b", 1, 0, "elm"]])

@@ -21,7 +21,7 @@ NODES = pd.DataFrame(
 EDGES = pd.DataFrame({"source": np.arange(SIZE), "target": (np.arange(SIZE) + 3) % SIZE})
 
 
-def facts(source, **keys):
+def facts(source, /, **keys):
     graph = read_graph(source, **keys).plugin.graph
     return graph.digest, graph.class_names, graph.given.names.tolist()
 

@@ -74,7 +74,7 @@ def test_true_labels_share_the_labels_names_and_markers(tmp_path):
     assert (graph.labels.tolist(), graph.true_labels.tolist()) == ([0, 1, -1, 1], [1, 1, 0, 1])
 
 
-SPELLINGS = [["0", "0.0", "0,00"], ["1", "1.0", "+1"], ["", "-1", "-1.0", "NA", "unknown"]]
+SPELLINGS = [["0", "0.0", "0,00"], ["1", "1.0", "01"], ["", "-1", "-1.0", "NA", "unknown"]]
 
 
 @given(st.lists(st.integers(0, 2), max_size=8), st.randoms())

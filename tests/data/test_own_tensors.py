@@ -128,5 +128,5 @@ def test_an_archive_names_its_classes_and_nodes(tmp_path):
 def test_a_lone_training_mask_gives_way_to_a_split():
     graph = data(y=torch.arange(12) % 2, train_mask=torch.arange(12) < 4)
     assert small_job("fedavg", datasets=graph, split="0.5/0/0.5").scenario.layout.roles.max() == 3
-    with pytest.raises(InputError, match="no test node.*--split"):
+    with pytest.raises(InputError, match=r"no test node.*--split"):
         small_job("fedavg", datasets=graph)

@@ -9,14 +9,13 @@ from torch import tensor
 from fedbench import Graph, Method
 from fedbench.testing import client_data, on_clients, on_synthetic, same_weights
 from fedbench_methods._shared.embeddings import Prototype, cosines, unit
+from fedbench_methods.robust.aura import influence, low_rank
 from fedbench_methods.robust.aura.low_rank import LowRankPropagation, leading_eigenpairs
 from fedbench_methods.robust.aura.method import (
     Aura,
     cohesion,
     consensus,
     divergence,
-    influence,
-    low_rank,
     relations,
 )
 from fedbench_methods.robust.aura.transport import transport_plan

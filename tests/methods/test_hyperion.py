@@ -7,7 +7,7 @@ from torch.testing import assert_close
 
 from fedbench import Client, Server
 from fedbench.testing import client_data, on_clients, on_synthetic
-from fedbench_methods.robust import hyperion
+from fedbench_methods.robust.hyperion import method as hyperion
 from fedbench_methods.robust.hyperion.method import Hyperion, nearest_prototypes, prototype_contrast
 from fedbench_methods.robust.hyperion.mixtures import expectation_maximisation, k_means
 from fedbench_methods.robust.hyperion.prototype_sets import (

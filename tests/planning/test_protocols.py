@@ -40,6 +40,7 @@ def test_the_robust_protocol():
         "metric": "accuracy",
         "scored": "declared",
         "pooling": "nodes",
+        "balance": "none",
         "features": "raw",
         "component": "all",
         "backbone": "gcn",

@@ -62,9 +62,9 @@ def test_grouped_columns_by_hand(tmp_path):
     assert cells_of(text) == [
         ["", "cora", "", ""],
         ["Method", "none", "pair:0.2", "Mean rank"],
-        ["b", "_70.0 ± 1.4†_", "**66.0†**", "1.75"],
-        ["fedavg", "_70.0 ± 1.6_", "_65.0 ± 1.6_", "2.25"],
+        ["fedavg", "_70.0 ± 1.6_", "_65.0 ± 1.6_", "2.00"],
         ["a", "**72.5 ± 2.0\\***", "failed", "-"],
+        ["b", "70.0 ± 1.4†", "**66.0†**", "-"],
         ["top (oracle)", "79.0†", "not run", "-"],
     ]
     assert "b at cora, pair:0.2: of 5 seeds, 1 diverged, 4 not run." in text
@@ -173,7 +173,7 @@ def test_another_baseline(mixed):
         ("--format pdf", "unknown format"),
         ("--select best", "unknown selection rule"),
         ("--validation --select last", "Leave out --select"),
-        ("--metric auroc", "only recorded by runs with --metric auroc"),
+        ("--metric auroc", "Run some with --metric auroc first"),
         ("--by client", "needs local and another method"),
         ("--out {}/results.csv", "is a source of this report"),
         ("--out {}/results.csv/x.md", "cannot write"),

@@ -70,7 +70,14 @@ NAMES = st.sampled_from(AWKWARD) | st.text("a1'\"=+@,;-é\\", min_size=1, max_si
 @given(NAMES, st.none() | st.floats(0, 100), st.integers(0, 10**17))
 def test_any_row_survives_csv(tmp_path_factory, name, score, seed):
     row = row_of(
-        name, seed, score, dataset=name, tuned={}, client_scores={name: score}, marks=["a b", "c"]
+        name,
+        seed,
+        score,
+        dataset=name,
+        tuned={},
+        client_scores={name: score},
+        marks=["a b", "c"],
+        key="k",
     )
     path = tmp_path_factory.getbasetemp() / "results.csv"
     path.write_text(to_csv([row]), encoding="utf-8")
@@ -78,7 +85,7 @@ def test_any_row_survives_csv(tmp_path_factory, name, score, seed):
     assert not any(cell[:1] in tuple("=+-@") for cell in list(csv.reader(path.open()))[1])
 
 
-def test_a_users_own_columns_outlast_the_next_run(tmp_path):
+def test_a_users_own_columns_outlast_the_next_run(tmp_path, in_process):
     fedbench.run("fedavg,local", out=tmp_path, **SMALL)
     path = tmp_path / "results.csv"
     ends = [",My note,gain", ',"=odd, this",-0.50', ",,2"]
@@ -104,3 +111,10 @@ def test_results_csv_after_a_german_spreadsheet_saved_it(tmp_path):
     (tmp_path / "results.csv").write_text(to_csv([row]).replace("70.25", "good"))
     with pytest.raises(InputError, match="line 2, column 'score': 'good' cannot be read"):
         read_csv(tmp_path / "results.csv")
+
+
+@pytest.mark.parametrize("cell", ['"1,969,176"', "1.969.176", "1 969 176", "1969176.00"])
+def test_bytes_that_a_spreadsheet_has_formatted(tmp_path, cell):
+    row = row_of(bytes_up=1969176)
+    (tmp_path / "results.csv").write_text(to_csv([row]).replace("1969176", cell))
+    assert read_csv(tmp_path / "results.csv") == [row]

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
-from ftfy import fix_encoding
 
 from ...memory import check_size
 from ...sheets import Column, heading
@@ -14,6 +12,7 @@ from ...wording import counted, listed, natural
 from ..arrays import Array
 from .account import Account
 from .keys import Keys, parts
+from .names import folded
 from .numbers import numbers_in
 from .vectors import holds_vectors, listed_vectors, may_be_pairs, vectors_in
 
@@ -82,14 +81,12 @@ class Coder:
         return values[None]
 
     def _categories(self, column: Column, otherwise: str) -> Array | str:
-        """A row of 0 and 1 for each value, whatever its case, if values repeat enough."""
+        """A row of 0 and 1 for each value, with twins as one, if values repeat enough."""
         text = column.text.str.normalize("NFC").str.casefold()
         most = min(MOST_CATEGORIES, max(2, (text != "").sum() / 2))
         if heading(column.name) not in self._kept and text[text != ""].nunique() > most:
             return otherwise
-        mended = {
-            cell: normalize("NFC", fix_encoding(cell)).casefold() for cell in column.text.unique()
-        }
+        mended = {cell: folded(cell) for cell in column.text.unique()}
         values = sorted(set(mended.values()) - {""}, key=natural)
         check_size(f"column {column.name!r}, once coded,", 4 * len(text) * len(values), copies=3)
         codes = pd.Index(values).get_indexer(pd.Index(column.text.map(mended)))

@@ -16,8 +16,10 @@ DECORATIONS = {
     r"(?<=\d)[\s'\u2019](?=\d{3}\b)": "",
     "\u2212": "-",
     r"^\s*\((.*)\)\s*$": r"-\1",
+    r"^(.*\d)-$": r"-\1",
     r"^\s*([+-]?)\s*": r"\1",
 }
+FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 """A decimal, or thousands."""
 
@@ -35,7 +37,7 @@ def numbers_in(column: Column, decimal: str | None, doubts_points: bool) -> tupl
         with suppress(ValueError):  # most columns need no more
             values = text.where(text != "").astype("float64[pyarrow]")
             return values.to_numpy(float, na_value=np.nan), np.zeros(len(text), bool)
-    bare = text.replace(DECORATIONS, regex=True).str.strip()
+    bare = text.str.translate(FULL_WIDTH).replace(DECORATIONS, regex=True).str.strip()
     by_point, by_comma = _read(bare, ".", ","), _read(bare, ",", ".")
     is_open = bare.str.fullmatch(EITHER)
     shown = {

@@ -21,6 +21,7 @@ from .names import MARKERS
 
 TOTALS = ("total", "totals", "grand total", "sum", "average", "mean", "summe", "gesamt", "totale")
 MASK = re.compile(rf"(is_|in_|mask_)?({'|'.join(ROLES)})(_?masks?|_set)?(_?\d+)?")
+NUMBER = re.compile(r"[-+.,\d]+")
 YES, NO = ("1", "1.0", "true", "yes", "y", "t", "x"), ("0", "0.0", "false", "no", "n", "f", "")
 
 
@@ -33,17 +34,18 @@ class Table:
     """Whether its first row was taken for a header, which it may not be."""
 
     def named(self) -> dict[str, Column]:
+        names = [column.name for column in self.columns]
+        if self.is_file and any(NUMBER.fullmatch(n) and names.count(n) > 1 for n in names):
+            raise self.lacks("id")
         return by_heading([replace(c, name=NEO4J_TYPE.sub("", c.name)) for c in self.columns])
 
     def lacks(self, part: str) -> InputError:
         names = [column.name for column in self.columns]
-        is_row = any(
-            re.fullmatch(r"[-+.,\d]+", c.name) or c.text.eq(c.name).any() for c in self.columns
-        )
+        is_row = any(NUMBER.fullmatch(c.name) or c.text.eq(c.name).any() for c in self.columns)
         if self.is_file and is_row:
             return InputError(
                 f"{self.name} seems to have no header row: it starts with {listed(names)}. "
-                f"Add a first row that names its columns, {part} among them."
+                "Add a first row that names its columns."
             )
         return InputError(
             f"{self.name}: there is no column {part!r} among {listed(list(map(repr, names)), 20)}. "
@@ -93,7 +95,7 @@ def _id_by_place(nodes: Table, columns: dict[str, Column]) -> Column | None:
 
 
 def _order(source: str, ids: Column, label: Column) -> Array:
-    text = ids.text
+    text = ids.text.str.normalize("NFC")
     if text.empty:
         raise InputError(f"{source} has a header but no nodes. Add a row for each node.")
     ids.refuse(text == "", "is no id. Give every node one.")
