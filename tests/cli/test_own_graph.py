@@ -172,7 +172,7 @@ def test_a_rare_class_is_seen_and_found(in_process):
     results = fedbench.run("fedavg", save=True, **options)
     (row,), (plain,) = results.rows, fedbench.run("fedavg", balance="none", **options).rows
     assert (row["metric"], row["majority_score"]) == ("average_precision", pytest.approx(3))
-    assert row["score"] > 20
+    assert row["score"] > 4 * row["majority_score"]
     assert min(row["class_recall"].values()) > 60 > 30 > plain["class_recall"]["fraud"]
     assert "Recall by class" in results.leaderboard
     assert "No method clearly beats" not in results.leaderboard

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...sheets import Column, heading
 from ..arrays import Array
@@ -48,4 +47,6 @@ def vectors_in(column: Column) -> Array:
     lengths = lists.map(len).where(text != "")
     usual = int(lengths.mode().iloc[0])
     column.refuse(lengths.fillna(usual) != usual, f"has not {usual} numbers, as most do. {remedy}")
-    return pd.DataFrame(lists.tolist()).replace("", None).to_numpy(float, na_value=np.nan).T
+    values = np.full((len(text), usual), np.nan)
+    values[text != ""] = lists[text != ""].tolist()
+    return values.T
