@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from io import StringIO
+from io import BytesIO, StringIO
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pyarrow import csv as arrow_csv
 
 from .errors import InputError
 from .memory import check_size
@@ -61,34 +62,17 @@ def read_cells(
     """
     if path.is_file():
         check_size(str(path), path.stat().st_size, copies=12)
-    text = read_lines(path, encoding)
+    if not (text := read_lines(path, encoding)).strip():
+        raise InputError(f"{path} is empty.")
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     delimiter, skipped = _layout(text.split("\n", TITLE_LINES)[:TITLE_LINES], likeness)
     text = text.split("\n", skipped)[-1]
-    # pandas does not tell a row that ends early from one whose last cells are empty.
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    widths = np.fromiter(map(len, _rows(StringIO(text), delimiter)), np.int64)
-    if not widths.any():
-        raise InputError(f"{path} is empty.")
-    check_size(f"{path}, as a table,", 8 * len(widths) * int(widths.max()), copies=4)
-    try:
-        cells = pd.read_csv(
-            StringIO(text),
-            sep=delimiter,
-            names=range(widths.max()),
-            dtype="str",
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except pd.errors.ParserError:
-        raise InputError(f"{path}, line {skipped + len(widths)}: {OPEN_QUOTE}") from None
-    cells.index += skipped + 1
-    if len(cells) <= text.rstrip("\n").count("\n"):
-        cells.index = pd.Index(_lines_of(path, cells, delimiter, int(widths[0])))
-    cells = cells.apply(lambda column: column.str.strip().where(widths > column.name))
+    cells = _even_rows(text, delimiter, skipped)
+    if cells is None:
+        cells = _any_rows(path, text, delimiter, skipped)
     cells.attrs["delimiter"] = delimiter
-    filled: pd.DataFrame = cells.loc[cells.fillna("").ne("").any(axis=1)]
-    return filled
+    is_filled = np.any([column.fillna("") != "" for _, column in cells.items()], axis=0)
+    return cells if is_filled.all() else cells[is_filled]
 
 
 def columns_of(cells: pd.DataFrame, place: str) -> list[Column]:
@@ -121,6 +105,50 @@ def by_heading(columns: Sequence[Column]) -> dict[str, Column]:
             source = column.place.rpartition(",")[0]
             raise InputError(f"{source} has two columns called {column.name!r}. Rename one.")
     return found
+
+
+def _even_rows(text: str, delimiter: str, skipped: int) -> pd.DataFrame | None:
+    """With Arrow, which is ten times faster, but needs one whole row on each line."""
+    if delimiter == " " or ('"' in text and (f'{delimiter} "' in text or text.count('"') % 2)):
+        return None
+    names = list(map(str, range(len(next(_rows([text[: text.find("\n")]], delimiter))))))
+    try:
+        table = arrow_csv.read_csv(
+            BytesIO(text.encode()),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False),
+            arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, "large_string")),
+        )
+    except ValueError:
+        return None
+    if len(table) != text.count("\n") + (not text.endswith("\n")):
+        return None
+    cells = pd.DataFrame({int(name): table[name].to_pandas().str.strip() for name in names})
+    return cells.set_axis(cells.index + skipped + 1)
+
+
+def _any_rows(path: Path, text: str, delimiter: str, skipped: int) -> pd.DataFrame:
+    # pandas does not tell a row that ends early from one whose last cells are empty.
+    widths = np.fromiter(map(len, _rows(StringIO(text), delimiter)), np.int64)
+    check_size(f"{path}, as a table,", 8 * len(widths) * int(widths.max()), copies=4)
+    try:
+        cells = pd.read_csv(
+            StringIO(text),
+            sep=delimiter,
+            names=range(widths.max()),
+            dtype="str",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError:
+        raise InputError(f"{path}, line {skipped + len(widths)}: {OPEN_QUOTE}") from None
+    cells.index += skipped + 1
+    if len(cells) <= text.rstrip("\n").count("\n"):
+        cells.index = pd.Index(_lines_of(path, cells, delimiter, int(widths[0])))
+    return pd.DataFrame(
+        {k: c.str.strip().where(widths > k) for k, (_, c) in enumerate(cells.items())}
+    )
 
 
 def _rows(lines: Any, delimiter: str) -> Any:

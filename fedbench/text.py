@@ -28,7 +28,8 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 def read_lines(path: Path, encoding: str | None = None) -> str:
     """The text with plain line ends, and without the marks that editors leave at its two ends."""
-    return re.sub(r"\r+\n?", "\n", read_text(path, encoding)).strip("\ufeff\x1a")
+    text = read_text(path, encoding).strip("\ufeff\x1a")
+    return re.sub(r"\r\r*\n?", "\n", text)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

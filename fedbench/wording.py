@@ -2,10 +2,12 @@
 
 import re
 
+WHOLE_NUMBER = re.compile(r"(?<![0-9.])[0-9]+")
+
 
 def natural(text: str) -> tuple[str, str]:
     """A sort key under which `n2` comes before `n10`, and `0.25` before `0.5`."""
-    return re.sub(r"(?<![0-9.])[0-9]+", lambda digits: digits[0].zfill(20), text.casefold()), text
+    return WHOLE_NUMBER.sub(lambda digits: digits[0].zfill(20), text.casefold()), text
 
 
 def listed(names: list[str], most: int = 6) -> str:

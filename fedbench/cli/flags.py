@@ -60,7 +60,7 @@ DRAWS = {
 TRAINING = {
     "backbone": text("ITEM", "Such as sage or selfgcn:hidden=128."),
     "rounds": text("N", "Communication rounds."),
-    "local_steps": text("N", "Full-batch steps in a round."),
+    "local_steps": text("N", "Steps of each client in a round."),
     "optimizer": text("ITEM", "The clients', such as adam or sgd:momentum=0.9."),
     "lr": text("X", "Its learning rate."),
     "weight_decay": text("X", "Its weight decay."),
@@ -68,6 +68,9 @@ TRAINING = {
     "clip": text("NORM", "Longest gradient in a local step; 0 for no limit."),
     "server_optimizer": text("ITEM|none", "Steps towards the average, such as adam:lr=0.01."),
     "participation": text("SHARE", "Share of clients in each round."),
+    "batch_size": text("N", "Training nodes in a step. Default: 0, which is all."),
+    "fanout": text("N", "Neighbours sampled for each node of a mini-batch. Default: 10."),
+    "patience": text("N", "End a run after so many rounds without a better validation score."),
     "averaging": text("size|equal", "Clients' weights in averages."),
     "scored": text("declared|own", "Score the method's choice of model, or each client's own."),
     "pooling": text("nodes|clients", "What a score is the mean over."),

@@ -29,8 +29,9 @@ class Scorer:
         metric: Metric,
         pooling: Pooling = "nodes",
         balance: bool = False,
+        patience: int = 0,
     ) -> None:
-        self.metric = metric
+        self.metric, self._patience = metric, patience
         self.curves: dict[str, list[float | None]] = defaultdict(list)
         """By round, under `<val|clean_val|test>_<metric>`."""
         self.diverged = False
@@ -77,9 +78,15 @@ class Scorer:
             self.logits = logits
         return is_selected
 
+    @property
+    def has_ended(self) -> bool:
+        """By divergence, or since the validation score has not risen for `patience` rounds."""
+        best = self.selected("val", self.metric) if self._patience else None
+        return self.diverged or (best is not None and self.rounds - 1 - best >= self._patience)
+
     def selected(self, rule: Rule, metric: Metric) -> int | None:
         """The round, from 0; the earliest on a tie, and the latest without validation nodes."""
-        if self.rounds == 0 or (rule == "last" and self.diverged):
+        if self.rounds == 0 or (rule == "last" and (self.diverged or self._patience)):
             return None
         if rule == "last" or self.curves[f"{rule}_{metric}"][-1] is None:
             return self.rounds - 1

@@ -14,6 +14,7 @@ from .journal import Journal
 from .method import Method
 from .optimizer_makers import for_clients
 from .peer import Peer
+from .sampling import Sampler
 from .server import Server
 from .transport import Transport
 from .weights import Weights, named_tensors
@@ -36,6 +37,10 @@ class Blueprint:
             self.model = method.build(self._factory)
 
     def client(self, id: int, holding: Holding) -> Client:
+        settings, rng = self._settings, stream(self._seed, "batches", id)
+        sampler = Sampler(
+            settings.batch_size, settings.fanout, settings.backbone.plugin.layers, rng
+        )
         return self._method.client(
             id=id,
             method=self._method,
@@ -45,6 +50,7 @@ class Blueprint:
             clock=self.clock,
             rng=stream(self._seed, "client", id),
             journal=self.journal,
+            sampler=sampler if settings.batch_size else None,
         )
 
     def server(self, transport: Transport, sizes: Sequence[int]) -> Server:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import torch
 from torch import Tensor
@@ -11,13 +11,13 @@ from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
 from ..models.graph import Graph
-from ..models.kernels.supervised import Supervisor
 from ..models.model import Model, Output
 from ..models.streams import TorchStream
 from ..seeds import Rng
 from .clock import Clock
 from .holding import Holding, TrueNoise
 from .journal import Journal
+from .sampling import Sampler
 from .weights import Weights
 
 if TYPE_CHECKING:
@@ -26,6 +26,13 @@ if TYPE_CHECKING:
 
 class Client:
     """FedAvg's client. Subclasses override its hooks, and create their state in `setup`."""
+
+    takes_batches: ClassVar[bool] = True
+    """That this class's `train`, `objective` and `loss` keep nothing by node between steps.
+
+    `--batch-size` then swaps `graph` and `labels` for a sample during `objective`. A subclass that
+    overrides one of the three must say so again.
+    """
 
     def __init__(
         self,
@@ -38,6 +45,7 @@ class Client:
         clock: Clock,
         rng: Rng,
         journal: Journal,
+        sampler: Sampler | None = None,
     ) -> None:
         self.id = id
         self.method = method
@@ -55,8 +63,7 @@ class Client:
         self.rng = rng
         """For the method's own draws. Dropout uses another stream, so these never move it."""
         self._true_noise = holding.true_noise
-        self._journal = journal
-        self._supervisor = Supervisor()
+        self._journal, self._sampler = journal, sampler
 
     def setup(self) -> None:
         """Runs once, before the server's set-up."""
@@ -73,31 +80,25 @@ class Client:
     def train(self) -> None:
         """Takes the round's local steps."""
         self.model.train()
-        differentiate = self._shortcut() or self._differentiate
         for step in range(self.clock.steps):
             self.clock.step = step
-            for group in self.optimizer.param_groups:
-                for parameter in group["params"]:
-                    parameter.grad = None
-            objective = differentiate()
+            clear_gradients(self.optimizer)
+            objective = returned(self, self._step_objective())
+            objective.backward()
             self.adjust_gradients()
             self.optimizer.step()
             self.log(loss=objective)
         self.clock.step = 0
 
-    def _shortcut(self) -> Callable[[], Tensor] | None:
-        """A faster `_differentiate`, if the client keeps the plain cross-entropy."""
-        if [getattr(hook, "__func__", None) for hook in (self.objective, self.loss)] != _PLAIN:
-            return None
-        return self._supervisor.step_for(self.model, self.graph, self.labels.nodes, self.labels.y)
-
-    def _differentiate(self) -> Tensor:
-        """Gives the parameters their gradients, and returns the objective."""
-        objective = self.objective()
-        if not isinstance(objective, Tensor):
-            raise TypeError(f"{type(self).__name__}'s `loss` or `objective` returned no tensor")
-        objective.backward()
-        return objective
+    def _step_objective(self) -> Tensor:
+        if self._sampler is None:
+            return self.objective()
+        whole = self.graph, self.labels
+        self.graph, self.labels = self._sampler.batch(*whole)
+        try:
+            return self.objective()
+        finally:
+            self.graph, self.labels = whole
 
     def objective(self) -> Tensor:
         """What one local step descends. Override it to run the model on other graphs."""
@@ -163,4 +164,28 @@ class Client:
         self.log(flagged_nodes=len(self._journal.flagged_nodes[self.id]))
 
 
-_PLAIN = [Client.objective, Client.loss]
+_PLAIN = dict(vars(Client))
+
+
+def keeps(client: Client, *hooks: str) -> bool:
+    """Whether the client leaves these hooks as `Client` has them."""
+    return all(getattr(getattr(client, name), "__func__", None) is _PLAIN[name] for name in hooks)
+
+
+def can_take_batches(cls: type[Client]) -> bool:
+    hooks = "train", "objective", "loss"
+    owners = (next(base for base in cls.__mro__ if hook in vars(base)) for hook in hooks)
+    return all(vars(owner).get("takes_batches") for owner in owners)
+
+
+def clear_gradients(optimizer: Optimizer) -> None:
+    """Without the overhead of torch's `zero_grad`."""
+    for group in optimizer.param_groups:
+        for parameter in group["params"]:
+            parameter.grad = None
+
+
+def returned(client: Client, objective: object) -> Tensor:
+    if not isinstance(objective, Tensor):
+        raise TypeError(f"{type(client).__name__}'s `loss` or `objective` returned no tensor")
+    return objective

@@ -33,13 +33,17 @@ class Federation:
         settings: "Settings",
         seed: int,
         channels: tuple[Channel, Channel] | None = None,
+        together: bool = True,
     ) -> None:
+        """Without `together`, clients are never batched, which rounds differently."""
         features, classes = holdings[0].graph.x.shape[1], holdings[0].labels.classes
         blueprint = Blueprint(method, settings, seed, features, classes)
         self.clock, self.journal = blueprint.clock, blueprint.journal
         self.down, self.up = channels or (Channel(), Channel())
         self.clients = [blueprint.client(id, holding) for id, holding in enumerate(holdings)]
-        transport = InProcess(self.clients, seed, self.down, self.up)
+        together = together and not settings.batch_size
+        transport = InProcess(self.clients, seed, self.down, self.up, together)
+        self._cohort = transport.cohort
         self.server = blueprint.server(transport, [len(each.labels) for each in holdings])
         self.peers, self.rounds_done, self._settings = self.server.peers, 0, settings
         self._sampling = stream(seed, "participation")
@@ -72,14 +76,19 @@ class Federation:
 
     def predict(self, scored: Sequence[Weights | None]) -> list[Tensor]:
         """Each client's logits. This is not metered, and moves no stream that training uses."""
-        predictions, loaded = [], None
+        model, loaded = self._scoring_model, None
+        logits: dict[int, Tensor] = {}
         with torch.no_grad(), self._scoring_stream.active():
+            if self._cohort and self.is_one_model(scored):
+                (loaded := self.completed(self.clients[0], scored[0])).load_into(model)
+                logits = self._cohort.predict(self.clients, model)
             for client, weights in zip(self.clients, scored, strict=True):
+                if client.id in logits:
+                    continue
                 if weights is None or weights is not loaded:
-                    loaded = self.completed(client, weights)
-                    loaded.load_into(self._scoring_model)
-                predictions.append(client.predict(self._scoring_model))
-        return predictions
+                    (loaded := self.completed(client, weights)).load_into(model)
+                logits[client.id] = client.predict(model)
+        return [logits[client.id] for client in self.clients]
 
     def is_one_model(self, scored: Sequence[Weights | None]) -> bool:
         """Whether all clients are scored with the same, complete weights."""

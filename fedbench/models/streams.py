@@ -13,19 +13,18 @@ class TorchStream:
 
     def __init__(self, rng: Rng) -> None:
         device = torch.empty(0).device
-        self._generator = (
-            torch.cuda.default_generators[device.index]
-            if device.type == "cuda"
-            else torch.default_generator
+        is_cuda = device.type == "cuda"
+        self._default = (
+            torch.cuda.default_generators[device.index] if is_cuda else torch.default_generator
         )
-        self._state = torch.Generator(device).manual_seed(int(rng.integers(2**63))).get_state()
+        self.generator = torch.Generator(self._default.device).manual_seed(int(rng.integers(2**63)))
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        outer = self._generator.get_state()
-        self._generator.set_state(self._state)
+        outer = self._default.get_state()
+        self._default.set_state(self.generator.get_state())
         try:
             yield
         finally:
-            self._state = self._generator.get_state()
-            self._generator.set_state(outer)
+            self.generator.set_state(self._default.get_state())
+            self._default.set_state(outer)

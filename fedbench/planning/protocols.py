@@ -1,8 +1,12 @@
 """Protocols: named sets of defaults for the settings."""
 
 DEFAULT = "standard"
+FANOUT = 10
 _COMMON: dict[str, object] = {
     "rounds": 100,
+    "batch_size": 0,
+    "fanout": FANOUT,
+    "patience": 0,
     "schedule": "constant",
     "clip": 0,
     "server_optimizer": "none",

@@ -19,7 +19,7 @@ from ..models.model import Backbone
 from ..plugins.choice import Choice, choose
 from ..plugins.faults import blame
 from ..plugins.params import NONE, Param, param
-from .protocols import BACKBONE_DEFAULTS, PROTOCOLS
+from .protocols import BACKBONE_DEFAULTS, FANOUT, PROTOCOLS
 
 PLUGIN_SETTINGS = ("partition", "backbone", "optimizer", "server_optimizer", "schedule")
 
@@ -28,6 +28,9 @@ PLUGIN_SETTINGS = ("partition", "backbone", "optimizer", "server_optimizer", "sc
 class Settings:
     rounds: int = param(minimum=1, maximum=1_000_000)
     local_steps: int = param(minimum=1, maximum=100_000)
+    batch_size: int = param(minimum=0)
+    fanout: int = param(minimum=1, maximum=1_000_000)
+    patience: int = param(minimum=0)
     lr: float = param(above=0)
     weight_decay: float = param(minimum=0)
     optimizer: Choice[Optimizer]
@@ -64,6 +67,8 @@ class Settings:
         in_item, split = optimizer.plugin.lr, str(values["split"]).strip()
         if in_item and overrides.get("lr", in_item) != in_item:
             raise InputError(f"the learning rate is set by --lr and in {optimizer.item}. Keep one.")
+        if "fanout" in overrides and not values["batch_size"] and values["fanout"] != FANOUT:
+            raise InputError("--fanout is for mini-batches. Add --batch-size, or leave it out.")
         values |= {
             "lr": in_item or values.get("lr") or optimizer.plugin.usual_lr(on_server=False),
             "optimizer": optimizer.changed({"lr": None}),

@@ -3,6 +3,7 @@
 import torch
 
 from ..errors import InputError
+from ..federation.client import can_take_batches
 from ..federation.method import Method, Oracle
 from ..federation.optimizer_makers import for_server
 from ..models.factory import ModelFactory
@@ -19,6 +20,11 @@ def check_suits(method: Choice[Method], settings: Settings) -> None:
         lacking = set(map(Ability, method.plugin.needs())) - backbone.plugin.abilities
         set(map(Oracle, method.plugin.oracles()))
         for_server(method.plugin, settings)
+    if settings.batch_size and not can_take_batches(method.plugin.client):
+        raise InputError(
+            f"{method.item} works on a client's whole graph, and takes no mini-batches. Leave out "
+            "--batch-size, or the method."
+        )
     if lacking:
         needs = " and ".join(sorted(ability.value for ability in lacking))
         raise InputError(

@@ -16,7 +16,15 @@ FIRST_RELEASE = "0.1.0"
 """Its failed runs name no version."""
 FORMAT = 1
 """The version of a results folder's files."""
-UNRECORDED = {"schedule": "constant", "clip": 0.0, "server_optimizer": "none", "balance": "none"}
+UNRECORDED = {
+    "schedule": "constant",
+    "clip": 0.0,
+    "server_optimizer": "none",
+    "balance": "none",
+    "batch_size": 0,
+    "fanout": 10,
+    "patience": 0,
+}
 """A row leaves out a setting that has this value, so that a new setting changes no stored key."""
 
 

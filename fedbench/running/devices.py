@@ -29,6 +29,11 @@ def check_present(device: str) -> None:
         raise InputError(f"there is no GPU {device}. Choose from cuda:0 to cuda:{count - 1}.")
 
 
+def free_on(device: str) -> int:
+    """A GPU's free memory, in bytes."""
+    return torch.cuda.mem_get_info(torch.device(device).index or 0)[0]
+
+
 def default_device(device: str) -> AbstractContextManager[Any]:
     # torch's context slows every call, so the CPU goes without.
     return nullcontext() if device == "cpu" else torch.device(device)

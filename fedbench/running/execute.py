@@ -68,9 +68,8 @@ def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) ->
     scenario, method, settings = job.scenario, job.method.plugin, job.settings
     held = held_nodes(scenario, method.oracles())
     holdings = hand_out(scenario, method.oracles())
-    scorer = Scorer(
-        scenario, held, settings.metric, settings.pooling, settings.balance == "classes"
-    )
+    balance = settings.balance == "classes"
+    scorer = Scorer(scenario, held, settings.metric, settings.pooling, balance, settings.patience)
     judge = FlagJudge(scenario, held)
     is_uncut, weights = Oracle.UNCUT_GRAPH in method.oracles(), {}
     sizes = holdings[0].graph.x.shape[1], scenario.graph.classes
@@ -79,7 +78,7 @@ def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) ->
     start = time.perf_counter()
     federation = Federation(method, holdings, settings, job.row.seed)
     journal, is_personal = federation.journal, False
-    while federation.rounds_done < settings.rounds and not scorer.diverged:
+    while federation.rounds_done < settings.rounds and not scorer.has_ended:
         federation.run_round()
         scored = federation.scored_weights()
         is_personal |= not (is_uncut or federation.is_one_model(scored))

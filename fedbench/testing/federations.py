@@ -48,7 +48,8 @@ class Trial:
     ) -> None:
         self._channels = _Recorder(), _Recorder()
         with one_thread():
-            self._federation = Federation(method, holdings, settings, seed, self._channels)
+            # One by one, so that a method at neutral settings equals FedAvg bit for bit
+            self._federation = Federation(method, holdings, settings, seed, self._channels, False)
         self.clients: Sequence[Any] = self._federation.clients
         self.server: Any = self._federation.server
 

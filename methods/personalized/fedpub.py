@@ -20,6 +20,7 @@ BLOCKS, BLOCK_SIZE, EDGE_CHANCE = 5, 100, 0.1
 
 class PubClient(MaskedClient):
     method: "FedPub"
+    takes_batches = True
 
     def receive_probe(self, features: Tensor, edges: Tensor) -> None:
         self.probe = Graph(features.to(self.graph.x.dtype), edges)

@@ -23,6 +23,7 @@ def estimate_matrix(probabilities: Tensor, percentile: float) -> Tensor:
 
 class ForwardClient(Client):
     method: "Forward"
+    takes_batches = True
 
     def setup(self) -> None:
         self.matrix = self.true_noise.matrix if self.method.matrix == "oracle" else None

@@ -8,6 +8,7 @@ from .._shared.losses import node_losses
 
 class GCEClient(Client):
     method: "GCE"
+    takes_batches = True
 
     def loss(self, out: Output) -> Tensor:
         q, losses = self.method.q, node_losses(out.logits[self.labels.nodes], self.labels.y)

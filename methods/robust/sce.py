@@ -12,6 +12,7 @@ LOG_ZERO = math.log(1e-4)
 
 class SCEClient(Client):
     method: "SCE"
+    takes_batches = True
 
     def loss(self, out: Output) -> Tensor:
         losses = node_losses(out.logits[self.labels.nodes], self.labels.y)

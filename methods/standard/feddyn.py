@@ -5,6 +5,7 @@ from fedbench import Client, Method, Peer, Server, Weights, param
 
 class DynClient(Client):
     method: "FedDyn"
+    takes_batches = True
 
     def setup(self) -> None:
         self.drift = self.received.zeros()

@@ -11,6 +11,7 @@ from .._shared.embeddings import Prototype, collected, pooled
 
 class ProtoClient(Client):
     method: "FedProto"
+    takes_batches = True
 
     def receive_prototypes(self, prototypes: dict[int, Tensor]) -> None:
         self.centres = prototypes

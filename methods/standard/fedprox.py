@@ -5,6 +5,7 @@ from fedbench import Client, Method, Output, param, squared_distance
 
 class ProxClient(Client):
     method: "FedProx"
+    takes_batches = True
 
     def loss(self, out: Output) -> Tensor:
         pull = self.method.mu / 2 * squared_distance(self.model, self.received)

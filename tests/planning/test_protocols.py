@@ -25,6 +25,9 @@ def test_the_robust_protocol():
     assert settings_of(**ROBUST).values() == {
         "rounds": 100,
         "local_steps": 3,
+        "batch_size": 0,
+        "fanout": 10,
+        "patience": 0,
         "lr": 0.01,
         "weight_decay": 5e-4,
         "optimizer": "adam",

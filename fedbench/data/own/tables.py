@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow
+from pyarrow.compute import index_in
 
 from ...errors import InputError
 from ...plugins.faults import blame
@@ -172,9 +174,14 @@ def _pairs(edges: Table, ids: "pd.Index[str]", keys: Keys, account: Account) -> 
                 "and 7.0 differ.",
             )
         account.left_out[f"{count} to {counted(unknown.nunique(), 'unknown node')}"] = "as asked"
-    return np.vstack([*[ids.get_indexer(pd.Index(first))] * has_no_header, pairs[~is_dangling]])
+        pairs = pairs[~is_dangling]
+    return np.vstack([ids.get_indexer(pd.Index(first)), pairs]) if has_no_header else pairs
 
 
 def _nodes(column: Column, ids: "pd.Index[str]") -> Array:
-    codes, distinct = column.text.factorize()
-    return np.take(ids.get_indexer(pd.Index(distinct).str.normalize("NFC")), codes)
+    """Each cell's place among the ids, or -1."""
+    found = index_in(pyarrow.array(column.text), pyarrow.array(ids)).fill_null(-1)
+    places: Array = np.array(found)
+    if (is_unknown := places < 0).any():
+        places[is_unknown] = ids.get_indexer(pd.Index(column.text[is_unknown].str.normalize("NFC")))
+    return places

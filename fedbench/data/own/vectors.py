@@ -33,7 +33,7 @@ def holds_vectors(column: Column) -> bool:
 def may_be_pairs(column: Column, delimiter: str) -> bool:
     """Whether cells like 2,25, which could be read as numbers, look like lists too."""
     text = column.text[column.text != ""]
-    if not text.str.fullmatch(r"-?\d+(,(0|[1-9]\d*))+").all():
+    if "," not in text.iloc[0] or not text.str.fullmatch(r"-?\d+(,(0|[1-9]\d*))+").all():
         return False
     is_uneven = text.str.replace(r"^.*,", "", regex=True).str.len().nunique() > 1
     return bool(NAME.fullmatch(heading(column.name))) or (delimiter == "," and is_uneven)

@@ -26,6 +26,9 @@ class GCN(Backbone):
 
 
 class GCNModel(Model):
+    is_built_in = True
+    """Not inherited: a subclass may compute something else."""
+
     def __init__(self, widths: Sequence[int], dropout: float) -> None:
         super().__init__()
         self.layers = nn.ModuleList(Layer(*shape) for shape in pairwise(widths))
@@ -73,5 +76,18 @@ class Layer(nn.Module):
         self.weight = glorot(inputs, outputs)
         self.bias = nn.Parameter(torch.zeros(outputs))
 
+    def tensors(self) -> list[Tensor]:
+        return [self.weight, self.bias]
+
     def forward(self, projected: Tensor, graph: Graph) -> Tensor:
         return graph.propagation @ projected + self.bias
+
+
+def layers_of(model: Model, graph: Graph) -> list[list[Tensor]]:
+    """Each layer's tensors, if the model is a built-in GCN that nothing has changed."""
+    if not vars(type(model)).get("is_built_in") or is_hooked(model) or "forward" in vars(model):
+        return []
+    layers = list(cast(Iterable[Layer], model.layers))
+    if not is_fixed(graph) or any(map(is_hooked, layers)):
+        return []
+    return [layer.tensors() for layer in layers]

@@ -1,8 +1,13 @@
 """Dropout that spends one random bit per entry at the usual rate of one half."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
+
+from ...data.arrays import Array
+from ..streams import TorchStream
 
 # Row b holds the eight bits of the byte b, as dropout's factors 0 and 2.
 _FACTORS = (2 * (np.arange(256)[:, None] >> np.arange(8) & 1)).astype(np.float32)
@@ -16,7 +21,31 @@ def dropout_factors(x: Tensor, rate: float) -> Tensor:
     """For each entry of `x`, 0 with a chance of `rate`, and else 1 / (1 - rate)."""
     if rate != 0.5 or not x.is_cpu:
         return torch.dropout(torch.ones_like(x), rate, train=True)
-    words = torch.empty(-(-x.numel() // 64), dtype=torch.int64).random_(-(2**63), None)
+    return _unpacked(_random_bytes(x.numel()), x)
+
+
+def factors_at(
+    x: Tensor, rate: float, rows: Array, sizes: Sequence[int], streams: Sequence[TorchStream]
+) -> Tensor:
+    """Some rows of the factors that each stream would draw for an array of its size."""
+    width, parts = x.shape[-1], []
+    if rate == 0.5 and x.is_cpu and width % 8 == 0:
+        pairs = zip(sizes, streams, strict=True)
+        drawn = np.concatenate([_random_bytes(n * width, each.generator) for n, each in pairs])
+        return _unpacked(drawn.reshape(-1, width // 8).take(rows, axis=0), x)
+    for size, stream in zip(sizes, streams, strict=True):
+        with stream.active():
+            parts.append(dropout_factors(x.new_empty(size, width), rate))
+    return torch.cat(parts).index_select(0, torch.as_tensor(rows)).view_as(x)
+
+
+def _random_bytes(bits: int, generator: torch.Generator | None = None) -> Array:
+    words = torch.empty(-(-bits // 64), dtype=torch.int64)
+    words.random_(-(2**63), None, generator=generator)
+    return words.numpy(force=True).view(np.uint8)[: -(-bits // 8)]
+
+
+def _unpacked(random_bytes: Array, like: Tensor) -> Tensor:
     # NumPy's lookup is several times faster than torch's for rows so short.
-    factors = _FACTORS.take(words.numpy(force=True).view(np.uint8), axis=0, mode="wrap")
-    return torch.as_tensor(factors.reshape(-1)[: x.numel()].reshape(x.shape), dtype=x.dtype)
+    factors = _FACTORS.take(random_bytes, axis=0, mode="wrap").reshape(-1)[: like.numel()]
+    return torch.as_tensor(factors.reshape(like.shape), dtype=like.dtype)

@@ -13,6 +13,7 @@ from ...errors import describe
 from ...memory import free_memory
 from ...planning.job import Job
 from ...results.record import Record
+from ..devices import free_on
 from ..workers.crew import Crew, reply_of
 from ..workers.parcels import Fault, Packer, graph_of
 
@@ -58,9 +59,10 @@ class Pool:
 
 
 def affordable_workers(jobs: Sequence[Job]) -> int:
-    """One for each core that this process may use, or fewer if memory is short."""
+    """One for each core that this process may use, or fewer if its or the GPU's memory is short."""
     need = max(map(_memory, jobs), default=1)
-    return int(max(1, min(loky.cpu_count(), free_memory() // need)))
+    free = min([free_memory(), *map(free_on, {job.device for job in jobs} - {"cpu"})])
+    return int(max(1, min(loky.cpu_count(), free // need)))
 
 
 def _memory(job: Job) -> int:
