@@ -5,8 +5,8 @@ would, to rounding.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -15,18 +15,19 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..models.backbones.gcn import layers_of
 from ..models.graph import Graph
-from ..models.kernels.batch import Batch, stacked
+from ..models.kernels.batch import Batch, Features, stacked
+from ..models.kernels.fused_gcn import Layers
 from ..models.kernels.sparse import SparseMatrix, state_of
 from ..models.model import Model, Output
 from ..models.streams import TorchStream
 from .client import Client, clear_gradients, keeps, returned
 
-MOST_NUMBERS = {"cpu": 2**20}
+MOST_NUMBERS = {"cpu": 2**21}
 """Weights and hidden activations of a batch. On a CPU, more would not stay in its cache."""
 MOST_NUMBERS_ELSEWHERE = 2**27
 MOST_PADDING = 1.5
 
-Layers = list[list[Tensor]]
+T = TypeVar("T")
 
 
 class Cohort:
@@ -57,7 +58,7 @@ class Cohort:
         logits: dict[int, Tensor] = {}
         for group in _groups(found):
             layers = found[group[0]]
-            rows = self._batch("all", group, len(layers))[0](layers).logits
+            rows = self._whole(group, len(layers))(layers).logits
             logits |= {c.id: z[: c.graph.size] for c, z in zip(group, rows, strict=True)}
         return logits
 
@@ -70,15 +71,17 @@ class Cohort:
             clock.step = step
             for client in group:
                 clear_gradients(client.optimizer)
-            batch, y, shares = self._batch("labelled" if is_plain else "all", group, len(models[0]))
+
             stacks = [
                 [stacked(same) for same in zip(*layer, strict=True)]
                 for layer in zip(*models, strict=True)
             ]
-            out = batch(stacks, rate, streams)
             if is_plain:
-                losses = (cross_entropy(out.logits.mT, y, reduction="none") * shares).sum(dim=1)
+                batch, y, shares = self._labelled(group, len(stacks))
+                logits = batch(stacks, rate, streams).logits
+                losses = (cross_entropy(logits.mT, y, reduction="none") * shares).sum(dim=1)
             else:
+                out = self._whole(group, len(stacks))(stacks, rate, streams)
                 losses = torch.stack(list(_own_losses(group, streams, out)))
             losses.sum().backward()
             for client, stream, loss in zip(group, streams, losses.tolist(), strict=True):
@@ -89,36 +92,47 @@ class Cohort:
                 client.log(loss=loss)
         clock.step = 0
 
-    def _batch(self, rows: str, group: Sequence[Client], layers: int) -> tuple[Batch, Any, Any]:
-        """With the labels and their shares of a client's loss. Kept while its sources last."""
-        sources = [each for client in group for each in _sources(client, rows)]
-        key = layers, [(id(each), state_of(each)) for each in sources]
-        if self._kept.get((rows, group[0].id), [None])[0] != key:
-            graphs, labels = [c.graph for c in group], [c.labels for c in group]
-            made: tuple[Batch, Any, Any]
-            if rows == "all":
-                made = Batch(graphs, layers), None, None
-            else:
-                y = pad_sequence([each.y for each in labels], batch_first=True)
-                sizes = torch.tensor(list(map(len, labels)))[:, None]
-                shares = (torch.arange(y.shape[1]) < sizes).to(graphs[0].x.dtype) / sizes
-                made = Batch(graphs, layers, [each.nodes for each in labels]), y, shares
+    def _whole(self, group: Sequence[Client], layers: int) -> Batch:
+        return self._once(
+            f"{layers} whole", group, [], lambda: Batch(self._features(group), layers)
+        )
+
+    def _labelled(self, group: Sequence[Client], layers: int) -> tuple[Batch, Tensor, Tensor]:
+        """With the labels, and their shares of a client's loss."""
+        nodes, labels = [c.labels.nodes for c in group], [c.labels.y for c in group]
+
+        def make() -> tuple[Batch, Tensor, Tensor]:
+            y = pad_sequence(labels, batch_first=True)
+            sizes = torch.tensor(list(map(len, labels)))[:, None]
+            shares = (torch.arange(y.shape[1]) < sizes).to(group[0].graph.x.dtype) / sizes
+            return Batch(self._features(group), layers, nodes), y, shares
+
+        return self._once(f"{layers} labelled", group, nodes + labels, make)
+
+    def _features(self, group: Sequence[Client]) -> Features:
+        return self._once("features", group, [], lambda: Features([c.graph for c in group]))
+
+    def _once(
+        self, name: str, group: Sequence[Client], labels: list[Tensor], make: Callable[[], T]
+    ) -> T:
+        """Kept while the graphs and those labels stay as they are."""
+        sources = [each for client in group for each in _tensors_of(client.graph)] + labels
+        key = [(id(each), state_of(each)) for each in sources]
+        if self._kept.get((name, group[0].id), [None])[0] != key:
             for client in group:
-                self._kept.pop((rows, client.id), None)
+                self._kept.pop((name, client.id), None)
             # The sources are held, so that nothing else gets their ids.
-            self._kept[rows, group[0].id] = key, made, sources
-        return cast(tuple[Batch, Any, Any], self._kept[rows, group[0].id][1])
+            self._kept[name, group[0].id] = key, make(), sources
+        return cast(T, self._kept[name, group[0].id][1])
 
 
 def _has_plain_labels(client: Client) -> bool:
     return client.labels.y.ndim == 1 and len(client.labels) > 0
 
 
-def _sources(client: Client, rows: str) -> list[Tensor]:
-    graph: Graph = client.graph
+def _tensors_of(graph: Graph) -> list[Tensor]:
     features = graph.x if isinstance(graph.x, Tensor) else graph.x.values
-    labels = [] if rows == "all" else [client.labels.nodes, client.labels.y]
-    return [features, cast(SparseMatrix, graph.propagation).values, *labels]
+    return [features, cast(SparseMatrix, graph.propagation).values]
 
 
 def _groups(found: Mapping[Client, Layers]) -> Iterator[list[Client]]:

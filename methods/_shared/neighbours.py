@@ -11,7 +11,7 @@ from fedbench import Graph, SparseMatrix
 
 from .embeddings import unit
 
-BLOCK = 512
+BLOCK, MOST_TARGETS = 512, 4096
 
 
 def as_rows(x: Tensor | SparseMatrix) -> Any:
@@ -31,16 +31,17 @@ def unit_rows(x: Tensor | SparseMatrix) -> Any:
 def nearest(rows: Any, sources: Tensor, targets: Tensor, count: int) -> Tensor:
     """Edges from each source to the `count` other targets whose rows have the largest product.
 
-    Ties go to the earlier target.
+    Ties go to the earlier target. Of over `MOST_TARGETS`, each block of sources sees an evenly
+    spaced part, so that the cost stays linear.
     """
-    count = min(count, len(targets))
+    stride = -(-len(targets) // MOST_TARGETS)
     found = [torch.zeros(2, 0, dtype=torch.int64)]
-    pool = _pick(rows, targets).T
-    for block in sources.split(BLOCK) if count else ():
-        products = _pick(rows, block) @ pool
+    for number, block in enumerate(sources.split(BLOCK) if count and stride else ()):
+        seen = targets[number % stride :: stride]
+        products = _pick(rows, block) @ _pick(rows, seen).T
         scores = torch.as_tensor(products.toarray()) if sparse.issparse(products) else products
-        row, column = largest(scores.masked_fill_(block[:, None] == targets, -torch.inf), count)
-        found.append(torch.stack([block[row], targets[column]]))
+        row, column = largest(scores.masked_fill_(block[:, None] == seen, -torch.inf), count)
+        found.append(torch.stack([block[row], seen[column]]))
     return torch.cat(found, dim=1)
 
 

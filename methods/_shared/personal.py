@@ -29,7 +29,7 @@ class MixingServer(Server):
         self.log(own_share=shares.diagonal().mean(), partners=(shares > 0).sum() / len(shares) - 1)
         ids = torch.tensor([peer.id for peer in uploads])
         self.shares[ids] = 0
-        self.shares[ids[:, None], ids] = shares.float()
+        self.shares[ids[:, None], ids] = shares.to(self.shares.dtype)
         if self.clock.is_last_round:
             self.log(mixing=self.shares)
 

@@ -4,13 +4,11 @@ from torch.nn.functional import threshold
 
 from fedbench import Client, Graph, Method, Model, ModelFactory, Output, param
 
-from .._shared.augment import random_nodes, random_view
-from .._shared.contrast import LOWEST_TAU, kernel_totals, projection_head
+from .._shared.augment import random_view
+from .._shared.contrast import LOWEST_TAU, contrasted, kernel_totals, projection_head
 from .._shared.embeddings import cosines, unit
 from .._shared.losses import mean, node_losses
 from .._shared.pairs import Pairs
-
-ALL_PAIRS_UP_TO, ANCHORS = 2048, 1024
 
 
 class CRModel(Model):
@@ -25,20 +23,23 @@ class CRModel(Model):
         return Output(self.classifier(h), h)
 
 
-def neighbour_contrast(
-    links: Pairs, u: Tensor, v: Tensor, tau: float, anchors: Tensor | None = None
-) -> Tensor:
-    """L_con: a node's positives are its other view and both views of its neighbours."""
-    own = ((u * v).sum(dim=1) / tau).exp()
+def neighbour_contrast(links: Pairs, u: Tensor, v: Tensor, tau: float, count: int) -> Tensor:
+    """L_con of the first `count` nodes: positives are the other view, and the neighbours' both."""
     degree = links.sum_by_target(torch.ones(len(links)))
     sums = [
         links.sum_by_target(links.dots(a / tau, a).exp() + links.dots(a / tau, b).exp())
         for a, b in ((u, v), (v, u))
     ]
-    positives = (own + torch.stack(sums)) / (2 * degree + 1)
-    if anchors is not None:
-        positives = positives[:, anchors]
-    return (kernel_totals(u, v, tau, anchors) / positives).log().mean()
+    positives = (((u * v).sum(dim=1) / tau).exp() + torch.stack(sums)) / (2 * degree + 1)
+    return (kernel_totals(u[:count], v[:count], tau) / positives[:, :count]).log().mean()
+
+
+def neighbourhood(edges: Tensor, anchors: Tensor, size: int) -> tuple[Tensor, Pairs]:
+    """The anchors and then their other neighbours, with the links into the anchors among those."""
+    edges = edges[:, torch.isin(edges[1], anchors)]
+    nodes = torch.cat([anchors, edges[0][~torch.isin(edges[0], anchors)].unique()])
+    places = torch.zeros(size, dtype=torch.int64).index_put_((nodes,), torch.arange(len(nodes)))
+    return nodes, Pairs.of(places[edges], len(nodes))
 
 
 def consistency(u: Tensor, v: Tensor, p1: Tensor, p2: Tensor, least: float) -> Tensor:
@@ -67,12 +68,15 @@ class CRClient(Client):
         agreed = z1.argmax(dim=1) == z2.argmax(dim=1)
         losses = (node_losses(z1, self.labels.y) + node_losses(z2, self.labels.y)) / 2
 
-        u, v = (unit(self.model.projection(out.hidden)) for out in (first, second))
-        anchors = random_nodes(size, ANCHORS, self.rng) if size > ALL_PAIRS_UP_TO else None
-        rows = slice(None) if anchors is None else anchors
-        p1, p2 = first.logits[rows].softmax(dim=1), second.logits.softmax(dim=1)
-        contrast = neighbour_contrast(self.links, u, v, method.tau, anchors)
-        across = consistency(u[rows], v, p1, p2, method.alike)
+        anchors = nodes = contrasted(size, self.rng)
+        count, links = len(anchors), self.links
+        if count < size:
+            nodes, links = neighbourhood(self.graph.edges, anchors, size)
+        rows = (out.hidden.index_select(0, nodes) for out in (first, second))
+        u, v = (unit(self.model.projection(h)) for h in rows)
+        p1, p2 = (out.logits.detach()[anchors].softmax(dim=1) for out in (first, second))
+        contrast = neighbour_contrast(links, u, v, method.tau, count)
+        across = consistency(u[:count], v[:count], p1, p2, method.alike)
         self.log(contrast=contrast, consistency=across, share_agreed=agreed.float().mean())
         return mean(losses[agreed]) + method.contrast * contrast + method.consistency * across
 
@@ -97,7 +101,7 @@ class CRGNN(Method):
         "No code by the authors was found. The three parts are those of the abstract, but their "
         "formulas are unverified, the consistency term most of all. The defaults are NoisyGL's.",
         "A centralised method, used here under FedAvg. It is not CGNN, and does not relabel.",
-        "On a client of over 2,048 nodes, both pair terms use 1,024 random rows in each step.",
+        "On a client of over 512 nodes, both pair terms use 256 random nodes in each step.",
     )
     client = CRClient
 

@@ -21,12 +21,12 @@ from fedbench import (
     param,
 )
 
-from .._shared.augment import random_nodes, random_view
-from .._shared.contrast import kernel_totals, projection_head
+from .._shared.augment import random_view
+from .._shared.contrast import contrasted, kernel_totals, projection_head
 from .._shared.embeddings import unit
 from .._shared.losses import entropy, kl, mean, node_losses
 
-TAU, MOST_NODES = 0.5, 4096
+TAU = 0.5
 
 
 class RGLModel(Model):
@@ -38,8 +38,8 @@ class RGLModel(Model):
     def forward(self, graph: Graph) -> Output:
         return self.network(graph)
 
-    def project(self, out: Output) -> Tensor:
-        return unit(self.head(dropout(out.hidden, self.dropout, self.training)))
+    def project(self, hidden: Tensor) -> Tensor:
+        return unit(self.head(dropout(hidden, self.dropout, self.training)))
 
 
 def within_class_bar(scores: Tensor, y: Tensor, spread: float) -> Tensor:
@@ -94,8 +94,10 @@ class RGLClient(Client):
             return super().loss(out) + self.pull(method.warmup_pull)
         rates = method.drop_edges, method.drop_features
         views = [self.model(random_view(self.graph, self.rng, *rates)) for _ in range(2)]
-        chosen = random_nodes(self.graph.size, MOST_NODES, self.rng)
-        contrast = view_contrast(*(self.model.project(view)[chosen] for view in views))
+        chosen = contrasted(self.graph.size, self.rng)
+        contrast = view_contrast(
+            *(self.model.project(view.hidden.index_select(0, chosen)) for view in views)
+        )
         suspect = (each.logits[nodes[~self.clean]].log_softmax(dim=1) for each in (out, *views))
         pseudo, agreement = self.suspect_terms(*suspect)
         self.log(contrast=contrast, pseudo_label=pseudo, agreement=agreement)
@@ -113,8 +115,11 @@ class RGLClient(Client):
 
     def pull(self, strength: float) -> Tensor | float:
         """An unsquared distance. As a norm of norms its gradient at 0 is 0, not NaN."""
+        if not strength:
+            return 0.0
         gaps = [torch.dist(p, self.received[name]) for name, p in self.model.named_parameters()]
-        return strength * torch.stack(gaps).norm() if strength else 0.0
+        distance: Tensor = torch.stack(gaps).norm()
+        return strength * distance
 
     def uncertainty(self) -> float:
         logits = self.infer().logits
@@ -167,8 +172,8 @@ class FedRGL(Method):
         "The warm-up averages by training nodes; the authors' code counts all nodes.",
         "A score equal to its bar is clean; otherwise a class of one node is always suspect.",
         "The agreement term is a true Jensen-Shannon divergence, which the authors' code is not.",
-        "The projection head draws a dropout mask of its own. On a client of over 4,096 nodes, the "
-        "contrast uses 4,096 random ones in each step.",
+        "The projection head draws a dropout mask of its own. On a client of over 512 nodes, the "
+        "contrast uses 256 random ones in each step.",
     )
     client = RGLClient
     server = RGLServer

@@ -98,6 +98,7 @@ class NRGNN(Method):
         "An unlabelled node links only to the pseudo-labelled nodes that the encoder rates "
         "highest, since all such links grow quadratically. Those links carry messages to the "
         "pseudo-labelled node only.",
+        "Where a node could link to over 4,096 others, it chooses among at most 4,096 of them.",
     )
     client = NRClient
 

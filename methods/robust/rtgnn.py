@@ -137,6 +137,7 @@ class RTGNN(Method):
         "The peers' probabilities are averaged to predict; the authors average their accuracies.",
         "Losses are ranked within each label. A class that is rare on a client has high losses, so "
         "the paper's ranking=all doubts it whole, even if clean.",
+        "Where a node could link to over 4,096 others, it chooses among at most 4,096 of them.",
     )
     client = RTClient
 

@@ -13,18 +13,24 @@ from fedbench import Client, Graph, Method, Model, Peer, Server, Weights, call_a
 from .._shared.losses import kl, node_losses
 from .._shared.neighbours import as_rows, nearest_graph
 
-NOISE, BLOCK, DECAY = 32, 512, 5e-4
+NOISE, BLOCK, DECAY, MOST_WALKS = 32, 512, 5e-4, 4096
 
 
 def return_chances(graph: Graph, steps: int) -> Tensor:
-    """The diagonals of T, ..., T^steps for a walk on A + I. The GCN's matrix has the same."""
-    chances = torch.zeros(graph.size, steps)
-    for nodes in torch.arange(graph.size).split(BLOCK):
-        columns = torch.arange(len(nodes))
-        walk = torch.zeros(graph.size, len(nodes)).index_put((nodes, columns), torch.ones(()))
+    """The diagonals of T, ..., T^steps for a walk on A + I. The GCN's matrix has the same.
+
+    Nodes that are `MOST_WALKS` apart share a walk. Random signs cancel their effect on average.
+    """
+    chances, everyone = torch.zeros(graph.size, steps), torch.arange(graph.size)
+    signs = torch.tensor(np.random.default_rng(0).choice([-1, 1], graph.size), dtype=chances.dtype)
+    for block in range(-(-min(graph.size, MOST_WALKS) // BLOCK)):
+        nodes = everyone[everyone % MOST_WALKS // BLOCK == block]
+        columns = nodes % BLOCK
+        walk = torch.zeros(graph.size, min(BLOCK, len(nodes)))
+        walk[nodes, columns] = signs[nodes]
         for step in range(steps):
             walk = graph.propagation @ walk
-            chances[nodes, step] = walk[nodes, columns]
+            chances[nodes, step] = walk[nodes, columns] * signs[nodes]
     return chances
 
 
@@ -151,6 +157,7 @@ class FedTAD(Method):
         "Teachers run without dropout, and reliability uses observed labels only.",
         "A negative reliability, which signed features can give, counts as 0.",
         "Under partial participation, reliabilities are normalised over the participants.",
+        "On a client of over 4,096 nodes, the chances of return are estimated from 4,096 walks.",
     )
     client = TADClient
     server = TADServer

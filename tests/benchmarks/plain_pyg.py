@@ -79,3 +79,8 @@ class PlainFedAvg:
             100 * hits[torch.cat([data[mask] for data in self.clients])].mean().item()
             for mask in ("val_mask", "test_mask")
         ]
+
+
+def plain_round(job):
+    graph = job.scenario.graph
+    return PlainFedAvg(job.scenario, PlainGCN(graph.features.shape[1], graph.classes)).round

@@ -73,8 +73,8 @@ def mixtures(points, components, rng):
 STOCK = {
     "sparse product": ("fedavg", f"{KERNELS}.sparse._multiply", csr_product),
     "sampled dots": ("nrgnn", f"{KERNELS}.sparse.SparseMatrix.dots", gathered_dots),
-    "dropout": ("fedavg", f"{KERNELS}.fused_gcn.dropout_factors", dropout_factors),
-    "supervised step": ("fedavg", f"{KERNELS}.supervised.Supervisor.step_for", lambda *_: None),
+    "dropout": ("moon", f"{KERNELS}.fused_gcn.dropout_factors", dropout_factors),
+    "batched step": ("fedavg", "fedbench.federation.cohort.layers_of", lambda *_: []),
     "fused GCN": ("moon", "fedbench.models.backbones.gcn.is_fixed", lambda graph: False),
     "all pairs": ("crgnn", f"{KERNELS}.all_pairs._AllPairs.apply", all_pairs),
     "Adam": ("fedavg", "fedbench.federation.optimizers.LeanAdam", adam),

@@ -5,37 +5,43 @@ from statistics import median
 from timeit import timeit
 
 import pytest
+import torch
 
-from bare_loop import BareFedAvg
 from fedbench.running.devices import one_thread
 from fedbench.testing.federations import small_job
 from helpers import real_graph
-from our_loop import federation_of, our_round
-from plain_pyg import PlainFedAvg, PlainGCN
+from our_loop import our_round
+from plain_pyg import plain_round
 
 ROUNDS = {"cora": 100, "pubmed": 50, "cs": 20, "physics": 14, "photo": 40, "tolokers": 30}
+ARITHMETIC = {"aten::embedding_bag", "aten::matmul", "aten::_fused_adam_"}
 
 
-def plain_round(job):
-    graph = job.scenario.graph
-    return PlainFedAvg(job.scenario, PlainGCN(graph.features.shape[1], graph.classes)).round
+def arithmetic(one_round):
+    """The share of a round that torch spends in matrix products and the optimiser's update."""
+    with torch.profiler.profile() as profile:
+        for _ in range(3):
+            one_round()
+    events = [each for each in profile.key_averages() if each.key in ARITHMETIC]
+    inside = sum(each.cpu_time_total for each in events) / 3e6
+    return inside / median(timeit(one_round, number=1) for _ in range(3))
 
 
 @pytest.mark.parametrize("dataset", ROUNDS)
 def test_fedavg_round(benchmark, note, dataset):
     real_graph(dataset)
     job, turns = small_job("fedavg", protocol="robust", datasets=dataset, clients=10), count()
-    plain_times, bare_times = [], []
+    plain_times = []
 
-    def the_others():  # in turns, since a machine's speed drifts
+    def plain_takes_a_turn():  # since a machine's speed drifts
         if next(turns) % 5 == 0:
             plain_times.append(timeit(plain, number=1))
-        bare_times.append(timeit(bare, number=1))
 
     with one_thread():
-        ours, plain, bare = our_round(job), plain_round(job), BareFedAvg(federation_of(job)).round
+        ours, plain = our_round(job), plain_round(job)
         plain()
-        benchmark.pedantic(ours, setup=the_others, rounds=ROUNDS[dataset], warmup_rounds=1)
-    ours, plain, bare = benchmark.stats["median"], median(plain_times), median(bare_times)
+        benchmark.pedantic(ours, setup=plain_takes_a_turn, rounds=ROUNDS[dataset], warmup_rounds=1)
+        share = arithmetic(ours)
+    ours, plain = benchmark.stats["median"], median(plain_times)
     figures = {"ms": 1000 * ours, "plain ms": 1000 * plain, "ratio": plain / ours}
-    note("A FedAvg round", dataset, figures | {"bare ms": 1000 * bare, "bare ratio": plain / bare})
+    note("A FedAvg round", dataset, figures | {"share of arithmetic": share})

@@ -3,12 +3,15 @@ import io
 import unicodedata
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fedbench import InputError, read_graph
+from fedbench.data.own.tables import natural_order
 from fedbench.data.splits import Role
+from fedbench.wording import natural
 
 NODES = [
     ["id", "label", "client", "split", "age", "colour", "name", "weight"],
@@ -247,3 +250,9 @@ def test_any_content_gives_a_graph_or_a_message(tmp_path_factory, tail):
 def test_a_first_row_with_repeated_numbers_is_no_header(tmp_path):
     with pytest.raises(InputError, match="no header row"):
         read(tmp_path, [["a", 0, 0, "oak"], ["b", 1, 0, "elm"]])
+
+
+@given(st.lists(st.text("019.aAß-é", max_size=24) | st.text("01", min_size=19), min_size=1))
+def test_ids_are_in_their_natural_order(names):
+    order = natural_order(pd.Series(names, dtype="str"))
+    assert [names[place] for place in order] == sorted(names, key=natural)

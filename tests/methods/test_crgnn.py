@@ -1,11 +1,10 @@
 import pytest
 import torch
 from torch import tensor
-from torch.testing import assert_close
 
 from fedbench import Client
 from fedbench.testing import client_data, on_synthetic
-from fedbench_methods._shared.embeddings import unit
+from fedbench_methods._shared import contrast
 from fedbench_methods._shared.pairs import Pairs
 from fedbench_methods.robust import crgnn
 from fedbench_methods.robust.crgnn import CRGNN, consistency, neighbour_contrast
@@ -26,14 +25,14 @@ def links(edges, size):
 )
 def test_the_contrast_by_hand(u, edges, expected):
     u = torch.as_tensor(u)
-    assert neighbour_contrast(links(edges, len(u)), u, u, 0.5).item() == near(expected)
+    assert neighbour_contrast(links(edges, len(u)), u, u, 0.5, len(u)).item() == near(expected)
 
 
-def test_anchors_sample_the_same_terms():
-    torch.manual_seed(0)
-    (u, v), graph = unit(torch.randn(2, 6, 3)), links([(0, 1), (1, 2), (4, 5)], 6)
-    halves = [neighbour_contrast(graph, u, v, 0.5, half) for half in torch.randperm(6).split(3)]
-    assert_close(sum(halves) / 2, neighbour_contrast(graph, u, v, 0.5))
+def test_an_anchor_keeps_its_neighbours_outside_the_sample():
+    edges = links([(0, 1), (1, 2), (4, 5), (3, 4)], 6).edges
+    nodes, among = crgnn.neighbourhood(edges, tensor([4, 3, 0]), 6)
+    assert nodes.tolist() == [4, 3, 0, 1, 5]
+    assert sorted(nodes[among.edges].T.tolist()) == [[1, 0], [3, 4], [4, 3], [5, 4]]
 
 
 def test_consistency_counts_only_clearly_alike_predictions():
@@ -54,8 +53,8 @@ def test_without_views_and_terms_it_is_fedavg_on_its_model():
 
 @pytest.mark.parametrize("limit", [2048, 10])
 def test_views_disagree_on_some_labels_and_the_contrast_is_learnt(monkeypatch, limit):
-    monkeypatch.setattr(crgnn, "ALL_PAIRS_UP_TO", limit)
-    monkeypatch.setattr(crgnn, "ANCHORS", 30)
+    monkeypatch.setattr(contrast, "ALL_PAIRS_UP_TO", limit)
+    monkeypatch.setattr(contrast, "SAMPLE", 30)
     trial = on_synthetic(CRGNN(), rounds=10).run()
     assert 0 < min(trial.logged("share_agreed")) < 1
     assert trial.logged("contrast")[-1] < trial.logged("contrast")[0] - 0.1

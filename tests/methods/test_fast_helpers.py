@@ -1,15 +1,18 @@
 """Helpers that trade the plain formula for speed must still equal it."""
 
-import pytest
+import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from fedbench_methods._shared import contrast
+from fedbench import Graph
+from fedbench_methods._shared import contrast, neighbours
 from fedbench_methods._shared.embeddings import unit
 from fedbench_methods._shared.neighbours import largest
 from fedbench_methods.robust.crgnn import consistency
+from fedbench_methods.standard import fedtad
+from helpers import graph_of, random_edges
 
 
 def views(size):
@@ -22,14 +25,13 @@ def assert_same_with_gradients(fast, plain, inputs):
     assert_close(*(torch.autograd.grad(each.sin().sum(), inputs) for each in (fast, plain)))
 
 
-@pytest.mark.parametrize("anchors", [None, torch.tensor([7, 2, 3])])
-def test_kernel_totals_across_blocks(monkeypatch, anchors):
+def test_kernel_totals_across_blocks(monkeypatch):
     monkeypatch.setattr("fedbench.models.kernels.all_pairs.BLOCK", 8)
     u, v = views(11)
     rows = torch.nn.functional.normalize(torch.cat([u, v]))
     plain = ((rows @ rows.T / 0.5).exp() * (1 - torch.eye(22))).sum(dim=1).view(2, -1)
-    fast = contrast.kernel_totals(unit(u), unit(v), 0.5, anchors)
-    assert_same_with_gradients(fast, plain if anchors is None else plain[:, anchors], (u, v))
+    fast = contrast.kernel_totals(unit(u), unit(v), 0.5)
+    assert_same_with_gradients(fast, plain, (u, v))
 
 
 def test_crgnns_consistency():
@@ -49,3 +51,24 @@ def test_largest_is_the_head_of_a_stable_sort(width, count, above, seed):
         list(zip(*(each.tolist() for each in largest(scores, count, above)), strict=True))
         == expected
     )
+
+
+def test_large_clients_contrast_a_sample():
+    rng = np.random.default_rng(0)
+    assert contrast.contrasted(512, rng).tolist() == list(range(512))
+    assert len(contrast.contrasted(513, rng).unique()) == 256
+
+
+def test_among_many_targets_each_block_sees_a_part(monkeypatch):
+    monkeypatch.setattr(neighbours, "BLOCK", 2)
+    monkeypatch.setattr(neighbours, "MOST_TARGETS", 3)
+    rows, nodes = torch.arange(1.0, 11)[:, None], torch.arange(10)
+    assert neighbours.nearest(rows, nodes[:4], nodes[4:], 1)[1].tolist() == [8, 8, 9, 9]
+
+
+def test_shared_walks_estimate_the_chances_of_return(monkeypatch):
+    graph = Graph.of(graph_of(random_edges(600, 1500), 600))
+    exact = fedtad.return_chances(graph, 3)
+    monkeypatch.setattr(fedtad, "BLOCK", 100)
+    monkeypatch.setattr(fedtad, "MOST_WALKS", 200)
+    assert 0 < (fedtad.return_chances(graph, 3) - exact).abs().mean() < 0.05 * exact.mean()

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pyarrow
-from pyarrow.compute import index_in
+from pyarrow.compute import index_in, replace_substring_regex, sort_indices
 
 from ...errors import InputError
 from ...plugins.faults import blame
 from ...sheets import Column, by_heading, heading
-from ...wording import counted, listed, natural
+from ...wording import counted, listed
 from ..arrays import Array
 from ..graph_data import GraphData
 from .account import Account
@@ -70,7 +70,8 @@ def read_tables(source: object, nodes: Table, edges: Table, keys: Keys) -> Graph
     if any(not c.name and c is not ids for c in nodes.columns if nodes.is_file):
         account.left_out["a column"] = "it has no name"
     check_shape(nodes.name, len(ids.cells), len(columns))
-    order = _order(nodes.name, ids, label)
+    names = _names(nodes.name, ids, label)
+    order = natural_order(names)
     found["split"] = _split(nodes.name, found["split"], columns, label, account)
     with blame(nodes.name):
         for part in (part for part in SPECIAL if found[part] is None):
@@ -80,7 +81,7 @@ def read_tables(source: object, nodes: Table, edges: Table, keys: Keys) -> Graph
 
     rest = [column.reordered(order) for column in (*columns.values(), *kept)]
     features = Coder(keys, account, nodes.delimiter).features(nodes.name, rest, len(order))
-    names = ids.text.iloc[order].str.normalize("NFC")
+    names = names.iloc[order]
     pairs = _pairs(edges, pd.Index(names), keys, account)
     special = {part: column.reordered(order) for part, column in found.items() if column}
     graph = assemble(source, features, pairs, special, keys, account)
@@ -96,7 +97,7 @@ def _id_by_place(nodes: Table, columns: dict[str, Column]) -> Column | None:
     return next((column for column in nodes.columns[:1] if not column.name), None)
 
 
-def _order(source: str, ids: Column, label: Column) -> Array:
+def _names(source: str, ids: Column, label: Column) -> "pd.Series[str]":
     text = ids.text.str.normalize("NFC")
     if text.empty:
         raise InputError(f"{source} has a header but no nodes. Add a row for each node.")
@@ -104,8 +105,16 @@ def _order(source: str, ids: Column, label: Column) -> Array:
     ids.refuse(text.duplicated(), "is the id of an earlier row too. Give each node one row.")
     if text.iloc[-1].casefold().rstrip(":") in TOTALS and not label.text.iloc[-1]:
         ids.refuse(text == text.iloc[-1], "looks like a row of totals. Delete or rename it.")
-    keys = list(map(natural, text.tolist()))
-    return np.array(sorted(range(len(keys)), key=keys.__getitem__))
+    return text
+
+
+def natural_order(text: "pd.Series[str]") -> Array:
+    """An argsort by `wording.natural`, several times faster."""
+    start, keys = "(^|[^0-9.])", pyarrow.array(text.str.casefold())
+    keys = replace_substring_regex(keys, f"{start}([0-9]+)", rf"\1{'0' * 20}\2")
+    keys = replace_substring_regex(keys, f"{start}0{{0,20}}([0-9]{{20,}})", r"\1\2")
+    table = pyarrow.table({"key": keys, "text": text})
+    return np.array(sort_indices(table, [(name, "ascending") for name in table.column_names]), int)
 
 
 def _split(

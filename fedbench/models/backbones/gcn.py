@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..graph import Graph
 from ..kernels.dropout import dropout
-from ..kernels.fused_gcn import fused_gcn, is_fixed, is_hooked
+from ..kernels.fused_gcn import Wiring, fused_gcn, is_fixed, is_hooked
 from ..model import Ability, Backbone, Model, Output
 from .stack import glorot
 
@@ -35,20 +35,11 @@ class GCNModel(Model):
         self.dropout = dropout
 
     def forward(self, graph: Graph) -> Output:
-        if parameters := self.fusable_parameters(graph):
-            return fused_gcn(graph, self.active_dropout, parameters)
-        return self._layer_by_layer([graph])[0]
-
-    @property
-    def active_dropout(self) -> float:
-        return self.dropout if self.training else 0
-
-    def fusable_parameters(self, graph: Graph) -> list[Tensor]:
-        """Each layer's weight and bias in turn; none if the layers must run one by one."""
         layers = list(cast(Iterable[Layer], self.layers))
         if not is_fixed(graph) or any(map(is_hooked, layers)):
-            return []
-        return [each for layer in layers for each in (layer.weight, layer.bias)]
+            return self._layer_by_layer([graph])[0]
+        wiring = Wiring.of(graph, len(layers), self.dropout if self.training else 0)
+        return fused_gcn(wiring, [layer.tensors() for layer in layers])
 
     def views(self, graphs: Sequence[Graph]) -> list[Output]:
         return self._layer_by_layer(graphs) if len(graphs) > 1 else super().views(graphs)

@@ -1,13 +1,11 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from ..graph import Graph
-from ..kernels.fused_gcn import fused_gcn
-from ..model import Model, Output
+from ..model import Model
 from .gcn import GCN, GCNModel, Layer
 
 
@@ -31,15 +29,6 @@ class SelfGCNModel(GCNModel):
     def __init__(self, widths: Sequence[int], dropout: float) -> None:
         super().__init__([], dropout)
         self.layers.extend(SelfLayer(*shape) for shape in pairwise(widths))
-
-    @property
-    def owns(self) -> list[Tensor]:
-        return [layer.own for layer in cast(Iterable[SelfLayer], self.layers)]
-
-    def forward(self, graph: Graph) -> Output:
-        if parameters := self.fusable_parameters(graph):
-            return fused_gcn(graph, self.active_dropout, parameters, self.owns)
-        return self._layer_by_layer([graph])[0]
 
 
 class SelfLayer(Layer):

@@ -6,128 +6,138 @@ Each client's rows are padded to the same count, so that a later layer is one ba
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ...data.arrays import Array
 from ..graph import Graph
 from ..model import Output
 from ..streams import TorchStream
 from .dropout import factors_at
+from .fused_gcn import Layers, Wiring, fused_gcn
 from .sparse import SparseMatrix
 
 
 @dataclass(frozen=True)
-class Hop:
-    """One layer's propagation, from the rows that it reads to those that it gives."""
+class Blocks:
+    """A matrix with a block of rows for each client. It multiplies a stack, and gives one."""
 
     matrix: SparseMatrix
-    own_rows: Tensor | None
-    """Where each given row lies among those read; None if they are the same."""
-    nodes: Array
-    """Each given row's place among all clients' nodes, without padding."""
+    count: int
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return (self.matrix @ dense.flatten(0, -2)).view(self.count, -1, dense.shape[-1])
+
+    @property
+    def T(self) -> "Blocks":
+        return Blocks(self.matrix.T, self.count)
+
+
+class Features:
+    """All clients' X. It multiplies stacked weights, or one matrix for all."""
+
+    def __init__(self, graphs: Sequence[Graph]) -> None:
+        self.graphs, self.sizes = graphs, [graph.size for graph in graphs]
+        self._parts: list[Any] = [graph.x for graph in graphs]
+        self._scored: tuple[Tensor, Tensor] | None = None
+
+    def __matmul__(self, weight: Tensor) -> Tensor:
+        """A round's first step mostly has the weights that were just scored, and so their X W."""
+        scored, self._scored = self._scored, None
+        if weight.ndim == 3:
+            if scored and torch.equal(weight, scored[0].expand_as(weight)):
+                return scored[1]
+            return self._for_stacks @ weight
+        if len(self.sizes) == 1:  # a client so large that the memory matters more
+            return self._for_stacks @ weight
+        self._scored = weight.clone(), self._for_one @ weight
+        return self._scored[1]
+
+    @property
+    def T(self) -> Tensor | Blocks:
+        x = self._for_stacks
+        return x.mT if isinstance(x, Tensor) else x.T
+
+    @cached_property
+    def _for_stacks(self) -> Tensor | Blocks:
+        first = self._parts[0]
+        if isinstance(first, Tensor):
+            return first[None] if len(self.sizes) == 1 else pad_sequence(self._parts, True)
+        return _joined(self._parts, first.shape[1])
+
+    @cached_property
+    def _for_one(self) -> Tensor | Blocks:
+        return self._for_stacks if isinstance(self._parts[0], Tensor) else _joined(self._parts, 0)
 
 
 class Batch:
     """With `wanted` nodes for each graph, only what their logits depend on is computed."""
 
-    def __init__(
-        self, graphs: Sequence[Graph], layers: int, wanted: Sequence[Tensor] | None = None
-    ) -> None:
-        self.sizes = [graph.size for graph in graphs]
-        self._graphs, self._height = graphs, max(self.sizes)
-        self.hops = self._hops(layers, wanted)
+    def __init__(self, x: Features, layers: int, wanted: Sequence[Tensor] | None = None) -> None:
+        self._x, self._height = x, max(x.sizes)
+        whole = _joined([graph.propagation for graph in x.graphs], self._height)
+        is_node = (np.arange(self._height) < np.array(x.sizes)[:, None]).ravel()
+        self._hops, self._own_rows = [whole] * layers, list[Tensor]()
+        self._nodes = [is_node.cumsum() - 1] * layers
+        """For each layer, each row's place among all clients' nodes, without padding."""
+        if wanted is not None:
+            self._restrict(self._padded([each.numpy(force=True) for each in wanted]))
 
     def __call__(
-        self,
-        layers: Sequence[Sequence[Tensor]],
-        rate: float = 0,
-        streams: Sequence[TorchStream] = (),
+        self, layers: Layers, rate: float = 0, streams: Sequence[TorchStream] = ()
     ) -> Output:
         """Clients by rows by channels. Each client's dropout comes from its own stream.
 
-        A layer is its weight, its bias and any weight of a node itself: each stacked, or else one
-        for all clients.
+        The layers' tensors are stacked or, where no gradient is wanted, one for all clients.
         """
-        count, pre_activation, hidden = len(self.sizes), None, None
-        product = self._projected(layers[0][0])
-        for index, (hop, (_, bias, *own)) in enumerate(zip(self.hops, layers, strict=True)):
-            width = product.shape[-1]
-            product = product.reshape(-1, width)
-            z = (hop.matrix @ product).view(count, -1, width) + bias.unsqueeze(-2)
-            for weight in own:
-                itself = product if hop.own_rows is None else product.index_select(0, hop.own_rows)
-                z = z.addcmul(itself.view_as(z), weight.unsqueeze(-2))
-            if index + 1 < len(layers):
-                pre_activation = z
-                kept = hidden = z.relu()
-                if rate:
-                    kept = hidden * factors_at(z, rate, hop.nodes, self.sizes, streams)
-                product = kept @ layers[index + 1][0]
-        return Output(z, cast(Tensor, hidden), pre_activation)
 
-    def _projected(self, weight: Tensor) -> Tensor:
-        if isinstance(self._graphs[0].x, Tensor):
-            return self._dense @ weight
-        return self._stacked @ weight if weight.ndim == 2 else self._diagonal @ weight.flatten(0, 1)
+        def factors(layer: int, hidden: Tensor) -> Tensor:
+            return factors_at(hidden, rate, self._nodes[layer], self._x.sizes, streams)
 
-    @cached_property
-    def _dense(self) -> Tensor:
-        parts = [cast(Tensor, graph.x) for graph in self._graphs]
-        return parts[0][None] if len(parts) == 1 else torch.nn.utils.rnn.pad_sequence(parts, True)
+        logits_only = bool(self._own_rows) or not torch.is_grad_enabled()
+        wiring = Wiring(self._x, self._hops, rate, factors, self._own_rows, logits_only)
+        return fused_gcn(wiring, layers)
 
-    @cached_property
-    def _stacked(self) -> SparseMatrix:
-        return SparseMatrix.from_scipy(self._joined([g.x for g in self._graphs], 0))
-
-    @cached_property
-    def _diagonal(self) -> SparseMatrix:
-        features = [graph.x for graph in self._graphs]
-        return SparseMatrix.from_scipy(self._joined(features, features[0].shape[1]))
-
-    def _joined(self, matrices: Sequence[Any], shift: int) -> Any:
-        """One below the other, each `shift` columns right of the one before."""
-        parts = [each.to_scipy() for each in matrices]
-        lengths = np.zeros((len(parts), self._height), np.int64)
-        for row, part in zip(lengths, parts, strict=True):
-            row[: part.shape[0]] = np.diff(part.indptr)
-        values = np.concatenate([part.data for part in parts])
-        columns = np.concatenate([part.indices + k * shift for k, part in enumerate(parts)])
-        shape = lengths.size, shift * len(parts) or parts[0].shape[1]
-        return sparse.csr_array((values, columns, np.append(0, lengths.cumsum())), shape)
-
-    def _hops(self, layers: int, wanted: Sequence[Tensor] | None) -> list[Hop]:
-        count, height = len(self.sizes), self._height
-        whole = self._joined([graph.propagation for graph in self._graphs], height)
-        is_node = (np.arange(height) < np.array(self.sizes)[:, None]).ravel()
-        everything, nodes = np.arange(count * height), is_node.cumsum() - 1
-        if wanted is None:
-            return [Hop(SparseMatrix.from_scipy(whole), None, nodes)] * layers
-        hops = list[Hop]()
-        rows = self._padded([each.numpy(force=True) for each in wanted])
-        for layer in reversed(range(layers)):
-            part, read = whole[rows], everything
+    def _restrict(self, rows: Array) -> None:
+        whole, count = self._hops[0].matrix.to_scipy(), len(self._x.sizes)
+        size = whole.shape[0]
+        for layer in reversed(range(len(self._hops))):
+            part, read = whole[rows], np.arange(size)
             if layer:
-                is_read = np.bincount(np.append(part.indices, rows), minlength=count * height) > 0
-                read = self._padded(list(map(np.flatnonzero, is_read.reshape(count, height))))
-            places = np.zeros(count * height, np.int32)
+                is_read = np.bincount(np.append(part.indices, rows), minlength=size) > 0
+                read = self._padded(list(map(np.flatnonzero, is_read.reshape(count, -1))))
+            places = np.zeros(size, np.int32)
             places[read] = np.arange(len(read))
-            matrix = sparse.csr_array(
-                (part.data, places[part.indices], part.indptr), (len(rows), len(read))
-            )
-            own_rows = torch.as_tensor(places[rows])
-            hops.insert(0, Hop(SparseMatrix.from_scipy(matrix), own_rows, nodes[rows]))
+            parts = part.data, places[part.indices], part.indptr
+            matrix = SparseMatrix.from_scipy(sparse.csr_array(parts, (len(rows), len(read))))
+            self._hops[layer], self._nodes[layer] = Blocks(matrix, count), self._nodes[layer][rows]
+            self._own_rows.insert(0, torch.as_tensor(places[rows]))
             rows = read
-        return hops
 
     def _padded(self, rows: Sequence[Array]) -> Array:
         """Each client's rows among all. A short list repeats itself, which changes no result."""
         most = max(map(len, rows))
         return np.concatenate([np.resize(r, most) + k * self._height for k, r in enumerate(rows)])
+
+
+def _joined(matrices: Sequence[Any], shift: int) -> Blocks:
+    """One below the other, each `shift` columns right of the one before."""
+    if len(matrices) == 1:
+        return Blocks(matrices[0], 1)
+    parts = [each.to_scipy() for each in matrices]
+    lengths = np.zeros((len(parts), max(part.shape[0] for part in parts)), np.int64)
+    for row, part in zip(lengths, parts, strict=True):
+        row[: part.shape[0]] = np.diff(part.indptr)
+    values = np.concatenate([part.data for part in parts])
+    columns = np.concatenate([part.indices + k * shift for k, part in enumerate(parts)])
+    shape = lengths.size, shift * len(parts) or parts[0].shape[1]
+    joined = sparse.csr_array((values, columns, np.append(0, lengths.cumsum())), shape)
+    return Blocks(SparseMatrix.from_scipy(joined), len(parts))
 
 
 def stacked(parameters: Sequence[Tensor]) -> Tensor:
@@ -141,10 +151,14 @@ class _Stack(torch.autograd.Function):
     def forward(ctx: Any, *parameters: Tensor) -> Tensor:
         first = parameters[0].data
         size, start, count = first.nbytes, first.data_ptr(), len(parameters)
-        has_room = first.untyped_storage().nbytes() >= first.storage_offset() * first.itemsize + count * size
-        if has_room and all(
-            each.data_ptr() == start + k * size and each.is_contiguous()
-            for k, each in enumerate(parameters)
+        has_room = first.untyped_storage().nbytes() >= count * size
+        if (
+            has_room
+            and not first.storage_offset()
+            and all(
+                each.data_ptr() == start + k * size and each.is_contiguous()
+                for k, each in enumerate(parameters)
+            )
         ):
             return first.as_strided((count, *first.shape), (first.numel(), *first.stride()))
         stack = torch.stack(parameters)

@@ -1,11 +1,13 @@
 """A whole GCN as one step of autograd, for graphs whose edges and features need no gradient.
 
 On a client of a few hundred nodes, torch's bookkeeping for a dozen operations costs more than their
-arithmetic. On a large one, working in place saves passes over memory.
+arithmetic. On a large one, working in place saves passes over memory. Every tensor may have a first
+axis of clients.
 """
 
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +16,30 @@ from ..graph import Graph
 from ..model import Output
 from .dropout import dropout_factors
 from .sparse import SparseMatrix
+
+Layers = Sequence[Sequence[Tensor]]
+"""Each layer's weight, its bias and, if the model has one, its weight of a node itself."""
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """All that a pass needs besides the weights. Its matrices have `@` and `T`."""
+
+    x: Any
+    hops: Sequence[Any]
+    """Each layer's propagation."""
+    rate: float
+    factors: Callable[[int, Tensor], Tensor]
+    """Dropout's, for a layer's number and its activations."""
+    own_rows: Sequence[Tensor] = ()
+    """If layers give fewer rows than they read: where each given one lies among those read."""
+    logits_only: bool = False
+    """Lets the hidden layers be overwritten."""
+
+    @classmethod
+    def of(cls, graph: Graph, layers: int, rate: float) -> "Wiring":
+        hops = [graph.propagation] * layers
+        return cls(graph.x, hops, rate, lambda _, hidden: dropout_factors(hidden, rate))
 
 
 def is_fixed(graph: Graph) -> bool:
@@ -28,101 +54,73 @@ def is_hooked(module: nn.Module) -> bool:
     return bool(forwards or module._backward_hooks or module._backward_pre_hooks)
 
 
-def fused_gcn(
-    graph: Graph, rate: float, parameters: list[Tensor], owns: Sequence[Tensor] = ()
-) -> Output:
-    """`parameters` are each layer's weight and bias in turn, and `rate` is that of dropout.
-
-    `owns` are each layer's weights of a node itself, if the model has those.
-    """
-    hops = [cast(SparseMatrix, graph.propagation)] * (len(parameters) // 2)
-    if torch.is_grad_enabled():
-        return Output(*_Fused.apply(graph, hops, rate, *parameters, *owns))  # type: ignore[no-untyped-call]
-    return forward(graph.x @ parameters[0], hops, rate, parameters, owns)[0]
+def fused_gcn(wiring: Wiring, layers: Layers) -> Output:
+    if not torch.is_grad_enabled():
+        return _forward(wiring, layers)[0]
+    tensors = [each for layer in layers for each in layer]
+    return Output(*_Fused.apply(wiring, *tensors))  # type: ignore[no-untyped-call]
 
 
-def forward(
-    first: Tensor,
-    hops: Sequence[SparseMatrix],
-    rate: float,
-    parameters: Sequence[Tensor],
-    owns: Sequence[Tensor] = (),
-) -> tuple[Output, list[Tensor], list[Tensor]]:
-    """The output, the input of each layer but the first, and with `owns` each layer's X W.
-
-    `first` is the first layer's X W, and `hops` holds each layer's propagation matrix.
-    """
-    inputs, products = list[Tensor](), list[Tensor]()
-
-    def convolved(layer: int, product: Tensor) -> Tensor:
-        z = (hops[layer] @ product).add_(parameters[2 * layer + 1])
-        if owns:
-            products.append(product)
-            z.addcmul_(product, owns[layer])
-        return z
-
-    z = convolved(0, first)
-    for layer, weight in enumerate(parameters[2::2], 1):
-        pre_activation, hidden = z, z.relu()
-        inputs.append(dropout_factors(hidden, rate).mul_(hidden) if rate else hidden)
-        z = convolved(layer, inputs[-1] @ weight)
-    return Output(z, hidden, pre_activation), inputs, products
+def _forward(wiring: Wiring, layers: Layers) -> tuple[Output, list[Any], list[Tensor]]:
+    """The output, each layer's input, and the rows of X W that its own weight multiplies."""
+    inputs, selves = [wiring.x], []
+    for number, (weight, bias, *own) in enumerate(layers):
+        product = inputs[-1] @ weight
+        z = (wiring.hops[number] @ product).add_(bias.unsqueeze(-2))
+        if own:
+            if wiring.own_rows:
+                product = product.flatten(0, -2).index_select(0, wiring.own_rows[number]).view_as(z)
+            selves.append(product)
+            z.addcmul_(product, own[0].unsqueeze(-2))
+        if number + 1 < len(layers):
+            pre_activation, hidden = z, z.relu_() if wiring.logits_only else z.relu()
+            inputs.append(wiring.factors(number, z).mul_(hidden) if wiring.rate else hidden)
+    return Output(z, hidden, None if wiring.logits_only else pre_activation), inputs, selves
 
 
-def backward(
-    gradient: Tensor,
-    inputs: Sequence[Any],
-    hops: Sequence[SparseMatrix],
-    rate: float,
-    weights: Sequence[Tensor],
-    owns: Sequence[Tensor] = (),
-    products: Sequence[Tensor] = (),
-    for_last_hidden: Sequence[Tensor] = (),
-) -> list[Tensor]:
-    """The gradient of each parameter and then of each of `owns`, from that of the logits.
-
-    `weights` are those of the later layers. `for_last_hidden` are further gradients of the last
-    hidden layer before its activation.
-    """
-    found, for_owns = list[Tensor](), list[Tensor]()
-    for layer in reversed(range(len(hops))):
-        x, spread = inputs[layer], hops[layer].T @ gradient
-        if owns:
-            spread.addcmul_(gradient, owns[layer])
-            for_owns.append((gradient * products[layer]).sum(dim=0))
-        found += [gradient.sum(dim=0), x.T @ spread]
-        if layer:
-            # A layer's input is positive exactly where both the ReLU and dropout let it pass.
-            gradient = (spread @ (weights[layer - 1].T * (1 / (1 - rate)))).mul_(x.sign())
-            for further in for_last_hidden:
-                gradient += further
-            for_last_hidden = ()
-    return found[::-1] + for_owns[::-1]
+def _where_positive(gradient: Tensor, x: Tensor) -> Tensor:
+    kept: Tensor = torch.ops.aten.threshold_backward.grad_input(gradient, x, 0, grad_input=gradient)
+    return kept
 
 
 class _Fused(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, graph: Graph, hops: list[SparseMatrix], rate: float, *given: Tensor
-    ) -> tuple[Tensor | None, ...]:
-        parameters, owns = given[: 2 * len(hops)], given[2 * len(hops) :]
-        out, inputs, ctx.products = forward(graph.x @ parameters[0], hops, rate, parameters, owns)
-        ctx.x, ctx.hops, ctx.rate, ctx.shape = graph.x, hops, rate, out.logits.shape
-        ctx.save_for_backward(out.hidden, *inputs, *parameters[2::2], *owns)
+    def forward(ctx: Any, wiring: Wiring, *tensors: Tensor) -> tuple[Tensor | None, ...]:
+        out, (_, *inputs), ctx.selves = _forward(wiring, _by_layer(tensors, len(wiring.hops)))
+        ctx.wiring, ctx.shape = wiring, out.logits.shape
+        ctx.save_for_backward(out.hidden, *inputs, *tensors[1:])
         ctx.set_materialize_grads(False)
         return out.logits, out.hidden, out.pre_activation
 
     @staticmethod
     def backward(ctx: Any, *given: Any) -> tuple[Tensor | None, ...]:
         (for_logits, for_hidden, for_pre_activation), (hidden, *saved) = given, ctx.saved_tensors
-        later = len(ctx.hops) - 1
-        inputs, weights, owns = saved[:later], saved[later : 2 * later], saved[2 * later :]
+        wiring, later = ctx.wiring, len(ctx.wiring.hops) - 1
+        inputs, layers = [wiring.x, *saved[:later]], _by_layer([None, *saved[later:]], later + 1)
         further = [] if for_hidden is None else [for_hidden * hidden.sign()]
         further += [] if for_pre_activation is None else [for_pre_activation]
         gradient = hidden.new_zeros(ctx.shape) if for_logits is None else for_logits
-        found: list[Any] = backward(
-            gradient, [ctx.x, *inputs], ctx.hops, ctx.rate, weights, owns, ctx.products, further
-        )
+        found = list[Tensor | None]()
+        for number, (weight, _, *own) in reversed(list(enumerate(layers))):
+            x, spread = inputs[number], wiring.hops[number].T @ gradient
+            if own:
+                found.append((gradient * ctx.selves[number]).sum(dim=-2))
+                if wiring.own_rows:
+                    rows = (gradient * own[0].unsqueeze(-2)).flatten(0, -2)
+                    spread.flatten(0, -2).index_add_(0, wiring.own_rows[number], rows)
+                else:
+                    spread.addcmul_(gradient, own[0].unsqueeze(-2))
+            found += [gradient.sum(dim=-2), (x.mT if isinstance(x, Tensor) else x.T) @ spread]
+            if number:
+                # A layer's input is positive exactly where both the ReLU and dropout let it pass.
+                gradient = _where_positive(spread @ (weight.mT * (1 / (1 - wiring.rate))), x)
+                while further:
+                    gradient += further.pop(0)
         if for_logits is None:  # with zeros instead, weight decay would erase the unused last layer
-            found[2 * later] = found[2 * later + 1] = found[-1] = None
-        return None, None, None, *found
+            found[: len(layers[-1])] = [None] * len(layers[-1])
+        return None, *reversed(found)
+
+
+def _by_layer(tensors: Sequence[Any], layers: int) -> Layers:
+    each = len(tensors) // layers
+    return [tensors[start : start + each] for start in range(0, len(tensors), each)]

@@ -1,0 +1,170 @@
+"""Clients that train as one batch must get what plain autograd gives each of them alone."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from fedbench import Client, Method, Weights
+from fedbench.evaluation.hand_out import hand_out
+from fedbench.federation.simulation import Federation
+from fedbench.models.kernels.batch import Batch, stacked
+from fedbench.models.kernels.dropout import dropout_factors
+from fedbench.models.kernels.fused_gcn import Wiring, fused_gcn
+from fedbench.testing.federations import SMALL_GRAPH, small_job
+
+SPARSE_GRAPH = "synthetic:nodes=600:features=100:classes=5:density=0.04:degree=3"
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """How many clients each batched step took."""
+    taken, call = [], Batch.__call__
+
+    def counted(*given):
+        out = call(*given)
+        taken.extend([len(out.logits)] * torch.is_grad_enabled())
+        return out
+
+    monkeypatch.setattr(Batch, "__call__", counted)
+    return taken
+
+
+@pytest.fixture(autouse=True)
+def _in_float64():
+    """In float32, rounding now and then tips a ReLU the other way."""
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
+def outcome(job, together):
+    graph = job.scenario.graph
+    scenario = replace(job.scenario, graph=replace(graph, features=graph.features.astype(float)))
+    holdings = hand_out(scenario, set())
+    federation = Federation(job.method.plugin, holdings, job.settings, 0, together=together)
+    for _ in range(job.settings.rounds):
+        federation.run_round()
+        logits = federation.predict(federation.scored_weights())
+    return {
+        "weights": [Weights.of(client.model) for client in federation.clients],
+        "logits": logits,
+        "loss": federation.journal.series["loss"]["value"],
+        "bytes": [federation.up.bytes, federation.down.bytes],
+    }
+
+
+def assert_same_either_way(method, **options):
+    job = small_job(method, **{"rounds": 4} | options)
+    together = outcome(job, together=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fedbench.models.backbones.gcn.is_fixed", lambda graph: False)
+        assert_close(together, outcome(job, together=False), rtol=0, atol=1e-7)
+    return together
+
+
+@pytest.mark.parametrize(
+    "backbone",
+    ["gcn", "gcn:layers=3:dropout=0.2", "gcn:hidden=5:dropout=0", "selfgcn", "selfgcn:layers=3"],
+)
+@pytest.mark.parametrize("graph", [SPARSE_GRAPH, "synthetic:nodes=300:density=1"])
+def test_it_gives_autograds_weights_and_loss(batches, graph, backbone):
+    assert_same_either_way("fedavg", datasets=graph, backbone=backbone, partition="random")
+    assert batches == [3] * 4 * 3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"protocol": "robust", "optimizer": "adam:eps=0.001"},
+        {"clients": 6, "participation": 0.5},
+        {"clients": 6, "partition": "dirichlet:0.3"},
+        {"clip": 0.01},
+    ],
+    ids=str,
+)
+def test_settings(batches, options):
+    assert_same_either_way("fedavg", **options)
+    assert max(batches) > 1
+
+
+@pytest.mark.parametrize("method", ["fedprox:mu=1", "scaffold", "sce", "fgssl", "fedgta"])
+def test_the_common_hooks_are_batched_too(batches, method):
+    assert_same_either_way(method, datasets=SMALL_GRAPH)
+    assert max(batches) > 1
+
+
+def resampled_labels(client):
+    labels, twice_each = client.labels, torch.arange(len(client.labels)) // 2
+    client.labels = replace(labels, nodes=labels.nodes[twice_each], y=labels.y[twice_each])
+
+
+def soft_labels(client):
+    client.labels = replace(client.labels, y=torch.eye(5)[client.labels.y] * 0.5 + 0.1)
+
+
+def other_graph(client):
+    client.graph = client.graph.with_edges(client.graph.edges[:, ::2])
+
+
+def own_loss(client):
+    client.loss = lambda out: out.logits.square().mean() + out.pre_activation.mean()
+
+
+def a_layer_outside_the_optimizer(client):
+    client.optimizer = client.make_optimizer(client.model.layers[0].parameters())
+
+
+def new_memory(client):
+    weight = client.model.layers[0].weight
+    weight.data = 2 * weight.data
+
+
+CHANGES = {
+    "resampled labels": resampled_labels,
+    "soft labels": soft_labels,
+    "another graph": other_graph,
+    "its own loss": own_loss,
+    "a layer outside the optimiser": a_layer_outside_the_optimizer,
+    "a weight in new memory": new_memory,
+    "edited labels": lambda client: client.labels.y.copy_(client.labels.y.flip(0)),
+    "edited nodes": lambda client: client.labels.nodes.copy_(torch.arange(len(client.labels))),
+    "edited features": lambda client: client.graph.x.values[::2].zero_(),
+    "a frozen layer": lambda client: client.model.layers[0].requires_grad_(False),
+    "a gradient hook": lambda client: client.model.layers[0].bias.register_hook(torch.neg),
+    "a model hook": lambda client: client.model.register_forward_hook(
+        lambda model, graph, out: replace(out, logits=2 * out.logits)
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_it_follows_what_a_method_changes_between_rounds(change):
+    class Changing(Client):
+        def receive(self, weights):
+            super().receive(weights)
+            if self.clock.round == 2 and self.id:
+                CHANGES[change](self)
+
+    method = type("Changed", (Method,), {"client": Changing})()
+    changed = assert_same_either_way(method, datasets=SPARSE_GRAPH)
+    plain = outcome(small_job("fedavg", datasets=SPARSE_GRAPH, rounds=4), together=True)
+    assert not torch.allclose(changed["logits"][0], plain["logits"][0])
+
+
+def test_a_stack_is_copied_only_once():
+    parameters = [torch.full((2,), float(n), requires_grad=True) for n in range(3)]
+    assert stacked(parameters).data_ptr() == stacked(parameters).data_ptr()
+    assert stacked(parameters[::-1]).tolist() == [[2, 2], [1, 1], [0, 0]]
+
+
+def test_a_batched_step_stays_on_its_device():
+    """`meta` holds no numbers, so anything that is read back or left on the host fails."""
+    with torch.device("meta"):
+        shapes = [[(3, 8, 8), (3, 8), (3, 8)]] * 2
+        layers = [[torch.zeros(shape, requires_grad=True) for shape in each] for each in shapes]
+        hops, rows = [torch.zeros(5, 5)] * 2, [torch.arange(15)] * 2
+        wiring = Wiring(torch.zeros(3, 5, 8), hops, 0.5, lambda _, z: dropout_factors(z, 0.5), rows)
+        fused_gcn(wiring, layers).logits.sum().backward()
+    assert {each.grad.device.type for layer in layers for each in layer} == {"meta"}
