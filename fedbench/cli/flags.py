@@ -54,8 +54,13 @@ DRAWS = {
     "split": text("TRAIN/VAL/TEST", "Such as 0.2/0.4/0.4."),
     "split_within": text("class|client|graph", "Split each class; each client's; or all at once."),
     "val_noise": text("same|none", "Noise on validation labels."),
-    "features": text("balanced|raw|rows|standard", "How features are scaled."),
+    "features": text("balanced|raw|rows|standard|unit", "How features are scaled."),
     "component": text("all|largest", "Which part of the graph to use."),
+}
+TROUBLE = {
+    "attack": text("ITEMS", "Lying clients, such as none,signflip:0.2. Default: none."),
+    "corrupt": text("ITEMS", "Such as edges:0.3,features:0.5. Default: none."),
+    "privacy": text("ITEMS", "Such as dp:epsilon=8. Default: none."),
 }
 TRAINING = {
     "backbone": text("ITEM", "Such as sage or selfgcn:hidden=128."),
@@ -91,6 +96,7 @@ RUN = (
     METHODS,
     {"suite": text("FILE|NAME", "Grids from TOML, or a shipped board. --methods adds to them.")},
     AXES,
+    TROUBLE,
     DRAWS,
     TRAINING,
     {

@@ -7,7 +7,8 @@ def list_plugins(
     kind: Annotated[
         str | None,
         typer.Argument(
-            help="methods, datasets, noise, partitions, backbones, optimizers or schedules."
+            help="methods, datasets, noise, attacks, corruptions, privacy, partitions, "
+            "backbones, optimizers or schedules."
         ),
     ] = None,
     name: Annotated[str | None, typer.Argument(help="One of that kind.")] = None,

@@ -5,21 +5,25 @@ import typer
 
 from ..files import write_output
 from .exits import FAILED
-from .flags import AXES, DRAWS, METHODS, TRAINING, VALIDATION, given, taking, text
+from .flags import AXES, DRAWS, METHODS, TRAINING, TROUBLE, VALIDATION, given, taking, text
 
 SUFFIXES = {".html": "html", ".htm": "html", ".tex": "latex", ".csv": "csv"}
 OPTIONS = {
     "format": text("md|html|latex|csv", "Default: as --out ends, or else md."),
     "out": text("FILE", "Default: standard output."),
     "select": text("val|clean_val|last", "The rule that picks a round. Default: val."),
-    "metric": text("accuracy|macro_f1", "Default: each setting's own."),
+    "metric": text("NAME", "Such as macro_f1 or node_flag_ap. Default: each setting's own."),
+    "target": text("SCORE", "The rounds and MB that each method needs to reach it."),
     "baseline": text("ITEM", "The method to compare with. Default: fedavg."),
     "columns": text("SETTINGS", "One table under grouped headers, such as dataset,noise."),
     "by": text("client|class", "Whether joining beats `local`; or the recall of each class."),
     "figures": text("DIR", "Write every figure there, as PNG and PDF."),
     "logged": text("NAMES|all", "Also draw these values that methods logged."),
 }
-FILTERS = {name: text("A,B", "Keep only such runs.") for name in METHODS | AXES | DRAWS | TRAINING}
+FILTERS = {
+    name: text("A,B", "Keep only such runs.")
+    for name in METHODS | AXES | TROUBLE | DRAWS | TRAINING
+}
 
 
 @taking(OPTIONS, VALIDATION, FILTERS)

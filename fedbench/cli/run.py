@@ -15,7 +15,7 @@ def run(**flags: Any) -> None:
     """Run what is missing of a grid, and write the leaderboard.
 
     The grid is the product of methods, data sets, noise, clients and seeds, by default five. ITEMS
-    is a comma-separated list of name[:value][:key=value]...
+    is a comma-separated list of name[:value][:key=value]... Any other setting may be a list too.
 
     Example: fedbench run --methods aura,fedavg --noise pair:0.2
     """

@@ -61,23 +61,19 @@ class GraphData:
     def from_edges(cls, features: Any, edges: Any, labels: Any) -> Self:
         """`edges` has one (source, target) row per edge; direction, repeats and loops are lost."""
         labels = np.array(labels, dtype=np.int64)
-        features = _compact(features)
-        edges = np.asarray(edges, dtype=np.int64)
-        size = len(labels)
-        if features.shape[0] != size:
-            raise InputError(f"there are {size} labels but {features.shape[0]} rows of features.")
-        if not np.isfinite(features.data if sparse.issparse(features) else features).all():
-            raise InputError("the features hold NaN or infinity. Replace those values.")
+        features, size = _checked(features, len(labels)), len(labels)
         if size == 0 or labels.min() < -1 or labels.max() <= 0:
             raise InputError("labels must count from 0, and there must be two classes or more.")
-        if edges.size and (edges.shape[1:] != (2,) or edges.min() < 0 or edges.max() >= size):
-            raise InputError(f"edges must be rows of two node numbers, each from 0 to {size - 1}.")
-        edges = edges.reshape(-1, 2)
-        source, target = edges[edges[:, 0] != edges[:, 1]].T
-        one_way = sparse.coo_array((np.ones(len(source), bool), (source, target)), (size, size))
-        adjacency = sparse.csr_array(one_way + one_way.T).astype(np.float32)
-        adjacency.sort_indices()
+        adjacency = _adjacency(edges, size)
         return cls(features, adjacency, labels, int(labels.max()) + 1, np.arange(size))
+
+    def changed(self, *, features: Any = None, edges: Any = None) -> Self:
+        """The same nodes with other features or edges, given as for `from_edges`."""
+        return replace(
+            self,
+            features=self.features if features is None else _checked(features, self.size),
+            adjacency=self.adjacency if edges is None else _adjacency(edges, self.size),
+        )
 
     @property
     def size(self) -> int:
@@ -123,6 +119,27 @@ class GraphData:
             return self
         x = SCALINGS[scaling](self.features)
         return replace(self, features=x if scaling == "balanced" else _compact(x))
+
+
+def _checked(features: Any, size: int) -> Any:
+    features = _compact(features)
+    if features.shape[0] != size:
+        raise InputError(f"there are {size} labels but {features.shape[0]} rows of features.")
+    if not np.isfinite(features.data if sparse.issparse(features) else features).all():
+        raise InputError("the features hold NaN or infinity. Replace those values.")
+    return features
+
+
+def _adjacency(edges: Any, size: int) -> Any:
+    edges = np.asarray(edges, dtype=np.int64)
+    if edges.size and (edges.shape[1:] != (2,) or edges.min() < 0 or edges.max() >= size):
+        raise InputError(f"edges must be rows of two node numbers, each from 0 to {size - 1}.")
+    edges = edges.reshape(-1, 2)
+    source, target = edges[edges[:, 0] != edges[:, 1]].T
+    one_way = sparse.coo_array((np.ones(len(source), bool), (source, target)), (size, size))
+    adjacency = sparse.csr_array(one_way + one_way.T).astype(np.float32)
+    adjacency.sort_indices()
+    return adjacency
 
 
 def _compact(features: Any) -> Any:

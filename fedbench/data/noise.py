@@ -12,14 +12,38 @@ from .arrays import Array
 from .graph_data import GraphData
 
 
-class Noise(Plugin):
-    """Says how likely each node is to show each label. The engine draws the labels."""
+class Uneven(Plugin):
+    """Something that may reach only some clients, each at a rate of its own."""
 
-    plugin_kind = Kind.NOISE
     clients: float = param(1.0, minimum=0, maximum=1, doc="share of clients that are noisy")
     spread: float = param(
         0.0, minimum=0, maximum=1, doc="a noisy client's rate moves by up to this, either way"
     )
+
+    def _shifts(self, clients: int, rng: Rng) -> Array:
+        """What each client adds to the rate: -1 if it is clean."""
+        clean = rng.permutation(clients)[clients_in(self.clients, clients) :]
+        shifts = rng.uniform(-self.spread, self.spread, clients)
+        shifts[clean] = -1
+        return shifts
+
+    def _check_spread(self, rate: float) -> None:
+        if self.spread > min(rate, 1 - rate) + 1e-9:
+            raise InputError(
+                f"a spread of {self.spread:g} takes the rate {rate:g} outside 0 to 1. "
+                f"Use at most {min(rate, 1 - rate):g}."
+            )
+
+
+def clients_in(share: float, clients: int) -> int:
+    """Rounded, and at least one unless the share is 0."""
+    return max(1, int(share * clients + 0.5)) if share else 0
+
+
+class Noise(Uneven):
+    """Says how likely each node is to show each label. The engine draws the labels."""
+
+    plugin_kind = Kind.NOISE
 
     def probabilities(self, graph: GraphData, rng: Rng) -> Array:
         """Nodes by classes: the probability of each observed label. Rows sum to 1."""
@@ -36,18 +60,14 @@ class RateNoise(Noise):
     rate: float = param(minimum=0, maximum=1, doc="probability that a label is wrong")
 
     def check(self) -> None:
-        if self.spread > min(self.rate, 1 - self.rate) + 1e-9:
-            raise InputError(
-                f"a spread of {self.spread:g} takes the rate {self.rate:g} outside 0 to 1. "
-                f"Use at most {min(self.rate, 1 - self.rate):g}."
-            )
+        self._check_spread(self.rate)
 
     def is_clean(self) -> bool:
         return self.rate == 0 or super().is_clean()
 
 
 @dataclass(frozen=True, eq=False)
-class Corruption:
+class NoisyLabels:
     labels: Array
     """One observed label for every node."""
     matrix: Array
@@ -71,7 +91,7 @@ class Corruption:
         return bool((likeliest_wrong >= pooled.diagonal() - 1e-9).any())
 
 
-def corrupt(noise: Noise, graph: GraphData, owner: Array, clients: int, rng: Rng) -> Corruption:
+def corrupt(noise: Noise, graph: GraphData, owner: Array, clients: int, rng: Rng) -> NoisyLabels:
     """Draws a label for every node, at the rate of the client that `owner` names.
 
     Each node uses one random number of its own, so no label moves another node's draw.
@@ -89,14 +109,10 @@ def corrupt(noise: Noise, graph: GraphData, owner: Array, clients: int, rng: Rng
     for label in np.unique(graph.labels):
         matrix[label] = chances[graph.labels == label].mean(axis=0)
 
-    noisy = max(1, int(noise.clients * clients + 0.5)) if noise.clients else 0
-    clean = client_rng.permutation(clients)[noisy:]
-    shifts = client_rng.uniform(-noise.spread, noise.spread, clients)
-    shifts[clean] = -1
-
+    shifts = noise._shifts(clients, client_rng)
     cumulative = _shifted(chances, graph.labels, shifts[owner]).cumsum(axis=1)
     draws = label_rng.random(graph.size) * cumulative[:, -1]
-    return Corruption((cumulative <= draws[:, None]).sum(axis=1), matrix, shifts)
+    return NoisyLabels((cumulative <= draws[:, None]).sum(axis=1), matrix, shifts)
 
 
 def _shifted(chances: Array, true: Array, shift: Array) -> Array:

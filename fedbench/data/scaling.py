@@ -8,7 +8,9 @@ from scipy import sparse
 
 from .arrays import Array
 
-Scaling = Literal["balanced", "raw", "rows", "standard"]
+Scaling = Literal["balanced", "raw", "rows", "standard", "unit"]
+POOLED = ("balanced", "standard")
+"""These take sums over all clients."""
 
 ROW_LENGTH = 4
 """The root mean square of the rows' lengths, once balanced. Cora's raw rows have about that."""
@@ -18,6 +20,12 @@ def rows(x: Any) -> Any:
     """Each row's magnitudes sum to 1."""
     totals = abs(x).sum(axis=1)
     return x * (1 / np.where(totals > 0, totals, 1))[:, None]
+
+
+def unit(x: Any) -> Any:
+    """Each row has the same length."""
+    lengths = np.sqrt((x * x).sum(axis=1))
+    return x * (ROW_LENGTH / np.where(lengths > 0, lengths, 1))[:, None]
 
 
 def standard(x: Any) -> Array:
@@ -55,4 +63,5 @@ SCALINGS: dict[Scaling, Callable[[Any], Any]] = {
     "balanced": balanced,
     "rows": rows,
     "standard": standard,
+    "unit": unit,
 }

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..seeds import stream
 from .arrays import Array, array_digest
 from .graph_data import Given, GraphData
-from .noise import Corruption, Noise, corrupt
+from .noise import Noise, NoisyLabels, clients_in, corrupt
 from .partitioner import Partitioner, owners, partition
 from .splits import Role, Split
 
@@ -31,7 +31,9 @@ class Layout:
 class Scenario:
     graph: GraphData
     layout: Layout
-    noise: Corruption
+    noise: NoisyLabels
+    liars: tuple[int, ...] = ()
+    """The clients that an attack controls. They are never scored."""
 
     @property
     def observed(self) -> Array:
@@ -93,3 +95,14 @@ def draw_scenario(
     exposed = np.isin(layout.roles, [Role.TRAIN, Role.VAL] if noisy_validation else [Role.TRAIN])
     observed = np.where(exposed, drawn.labels, graph.labels)
     return Scenario(graph, layout, replace(drawn, labels=observed))
+
+
+def draw_liars(layout: Layout, share: float, seed: int) -> tuple[int, ...]:
+    """Among the clients that train. At one seed, a larger share adds to a smaller one's liars."""
+    able = [k for k, nodes in enumerate(layout.parts) if (layout.roles[nodes] == Role.TRAIN).any()]
+    if (count := clients_in(share, len(able))) == len(able):
+        raise InputError(
+            f"a share of {share:g} leaves no honest client among {len(able)}. Lower it, or use "
+            "more clients."
+        )
+    return tuple(sorted(stream(seed, "liars").permutation(able)[:count].tolist()))

@@ -48,6 +48,7 @@ class Scorer:
             scenario.observed[self.nodes],
         )
         roles = scenario.layout.roles[self.nodes]
+        roles[np.isin(self.clients, scenario.liars) & (roles != Role.TRAIN)] = Role.UNUSED
         self._train, self._val, self._test = (
             np.flatnonzero(roles == role) for role in (Role.TRAIN, Role.VAL, Role.TEST)
         )
@@ -121,6 +122,14 @@ class Scorer:
             return []
         predicted = self.logits[self._test].argmax(axis=1)
         return list(confusion(self._true[self._test], predicted, self._classes).tolist())
+
+    def taken_for(self, target: int, predictions: Sequence[Tensor]) -> float | None:
+        """The share of the other classes' test nodes that are predicted as `target`."""
+        logits = self._balanced(self._rows(predictions))
+        others = self._test[self._true[self._test] != target]
+        return (
+            100 * float((logits[others].argmax(axis=1) == target).mean()) if len(others) else None
+        )
 
     def majority_score(self, by_client: bool = False) -> float | None:
         """The test score of always guessing the training nodes' commonest true class.

@@ -146,11 +146,14 @@ class Client:
         """Records numbers or arrays. Those of one name and round are averaged."""
         self._journal.log(values)
 
-    def flag(self, suspect: Tensor, posterior: Tensor | None = None) -> None:
+    def flag(
+        self, suspect: Tensor, posterior: Tensor | None = None, *, doubts: Tensor | None = None
+    ) -> None:
         """Says which training labels look wrong now, as a mask over `labels.nodes`.
 
         `posterior` gives each of those nodes' chance of each class. With it, `--save` lists the
-        suspects and their likelier labels.
+        suspects and their likelier labels. `doubts` ranks all of the labels, the most suspect
+        highest, for their average precision. Without it, the posterior or the mask does.
         """
         if suspect.dtype != torch.bool or suspect.shape != self.labels.nodes.shape:
             raise ValueError("flag() takes one True or False for each of labels.nodes")
@@ -160,6 +163,11 @@ class Client:
             self._journal.posteriors[self.id] = posterior[suspect].numpy(force=True)
         else:
             self._journal.posteriors.pop(self.id, None)
+        if doubts is None:
+            doubts = suspect if posterior is None else -posterior.gather(1, self.labels.y[:, None])
+        if doubts.numel() != len(suspect):
+            raise ValueError("flag() takes one doubt for each of labels.nodes")
+        self._journal.node_doubts[self.id] = self.labels.nodes, doubts.detach().flatten().clone()
         self._journal.flagged_nodes[self.id] = self.labels.nodes[suspect].numpy(force=True)
         self.log(flagged_nodes=len(self._journal.flagged_nodes[self.id]))
 
@@ -176,6 +184,14 @@ def can_take_batches(cls: type[Client]) -> bool:
     hooks = "train", "objective", "loss"
     owners = (next(base for base in cls.__mro__ if hook in vars(base)) for hook in hooks)
     return all(vars(owner).get("takes_batches") for owner in owners)
+
+
+def predict_on(client: Client, graph: Graph, model: Model) -> Tensor:
+    own, client.graph = client.graph, graph
+    try:
+        return client.predict(model)
+    finally:
+        client.graph = own
 
 
 def clear_gradients(optimizer: Optimizer) -> None:

@@ -18,6 +18,9 @@ class Journal:
         """For each name, its `round`s (from 1; 0 is the set-up) and their `value`s."""
         self.flagged_clients: set[int] | None = None
         self.flagged_nodes: dict[int, Array] = {}
+        self.client_doubts: dict[int, float] = {}
+        self.node_doubts: dict[int, tuple[Tensor, Tensor]] = {}
+        """A client's training nodes, and how suspect each is."""
         self.posteriors: dict[int, Array] = {}
         """Of a client's flagged nodes, if the method gave any."""
         self.first_selectable = 0

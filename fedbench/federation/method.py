@@ -64,6 +64,9 @@ class Method(Plugin):
         """An item, such as "adam:lr=0.01", that takes the place of `--server-optimizer`."""
         return None
 
+    def check_clients(self, participants: int) -> None:
+        """Raises `InputError` if it cannot work with so many clients in a round."""
+
     def needs(self) -> set[Ability]:
         """What the backbone must support. This is checked before any training."""
         return set()

@@ -88,8 +88,9 @@ class Server:
         """Records numbers or arrays. Those of one name and round are averaged."""
         self._journal.log(values)
 
-    def flag(self, noisy: Iterable[Peer]) -> None:
-        """Says which clients look noisy now."""
+    def flag(self, noisy: Iterable[Peer], doubts: Mapping[Peer, float] | None = None) -> None:
+        """Says which clients look noisy or lying now. `doubts` ranks clients, the worst highest."""
+        self._journal.client_doubts = {peer.id: float(v) for peer, v in (doubts or {}).items()}
         self._journal.flagged_clients = flagged = {peer.id for peer in noisy}
         self.log(flagged=[peer.id in flagged for peer in self.peers])
 

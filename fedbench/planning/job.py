@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from ..data.corruption import corrupted
+from ..data.partitioner import owners
 from ..data.scenario import Scenario
-from ..federation.method import Method
+from ..federation.method import Method, Oracle
 from ..plugins.choice import Choice
 from ..results.record import Record, Row
+from ..seeds import stream
 from .settings import Settings
 
 
@@ -18,6 +21,21 @@ class Job:
     scenario: Scenario
     save: bool = False
     device: str = "cpu"
+
+    @property
+    def liars(self) -> tuple[int, ...]:
+        """Those who do lie. The one holder of the uncut graph never does."""
+        is_uncut = Oracle.UNCUT_GRAPH in self.method.plugin.oracles()
+        return self.scenario.liars if self.settings.attack and not is_uncut else ()
+
+    def corrupted_scenario(self) -> Scenario:
+        """Drawn where the job runs, so that a grid does not hold a graph for every seed."""
+        scenario, corruption = self.scenario, self.settings.corrupt
+        if corruption is None:
+            return scenario
+        owner = owners(scenario.layout.parts, scenario.graph.size)
+        rng = stream(self.row.seed, "corruption")
+        return replace(scenario, graph=corrupted(scenario.graph, corruption.plugin, owner, rng))
 
     def failure(self, error: str, trace: str | None = None) -> Record:
         return Record(row=replace(self.row, error=error), traceback=trace)

@@ -17,10 +17,11 @@ from ..plugins.faults import blame
 from ..results.record import Row
 from ..results.versions import own_versions
 from .entries import distinct
-from .grid import DEFAULT_DATASET, Grid
+from .grid import DEFAULT_DATASET, Grid, check_count
 from .job import Job
 from .runs import Run
-from .suites import Suite
+from .suitability import check_clients, with_liars
+from .suites import Suite, each_setting
 
 STAND_IN = "synthetic"
 
@@ -37,11 +38,18 @@ class Planner:
     def suite(
         self, given: str | Path | None, flags: Mapping[str, Any], defaults: Mapping[str, Any]
     ) -> Suite:
-        """The grids of a file, or else the one that the flags ask for."""
+        """The grids of a file, or else those that the flags ask for."""
         if given is not None:
-            return Suite.read(given, flags, defaults)
-        grid = Grid.parse(**{**defaults, **flags})
-        return Suite(None, [grid if "datasets" in flags else self._with_default_data(grid)])
+            suites = [Suite.read(given, each, defaults) for each in each_setting(flags)]
+            suite = replace(suites[0], grids=[grid for each in suites for grid in each.grids])
+        else:
+            suite = Suite(
+                None, [Grid.parse(**{**defaults, **each}) for each in each_setting(flags)]
+            )
+        check_count(sum(grid.size for grid in suite.grids))
+        if given is None and "datasets" not in flags:
+            return self._with_default_data(suite)
+        return suite
 
     def graph(self, run: Run) -> GraphData:
         dataset, settings = run.dataset, run.settings
@@ -54,10 +62,10 @@ class Planner:
                 self._graphs[key] = graph.scaled(settings.features)
         return self._graphs[key]
 
-    def _with_default_data(self, grid: Grid) -> Grid:
+    def _with_default_data(self, suite: Suite) -> Suite:
         """For a user who named no data set: the default one if it can be had, else a stand-in."""
         try:
-            self.graph(next(grid.runs()))
+            self.graph(next(suite.runs()))
         except Unavailable as error:
             logger.warning(
                 "RUNNING ON A SYNTHETIC GRAPH, whose scores say nothing about %s, for want of "
@@ -65,8 +73,9 @@ class Planner:
                 DEFAULT_DATASET,
                 error,
             )
-            return replace(grid, datasets=[choose(Dataset, STAND_IN)])
-        return grid
+            stand_in = [choose(Dataset, STAND_IN)]
+            return Suite(None, [replace(grid, datasets=stand_in) for grid in suite.grids])
+        return suite
 
     def keyed(self, runs: Iterable[Run]) -> list[Run]:
         """Each run once, with its data's hash."""
@@ -89,7 +98,12 @@ class Planner:
                 self._scenarios[key] = draw_scenario(
                     graph, self._layouts[place], run.noise.plugin, run.seed, noisy_validation
                 )
-        return self._scenarios[key]
+        scenario = self._scenarios[key]
+        if settings.attack:
+            with blame(f"attack {settings.attack.item}"):
+                scenario = with_liars(scenario, settings.attack.plugin, run.seed)
+        check_clients(run, scenario)
+        return scenario
 
     def job(self, run: Run, save: bool = False) -> Job:
         scenario = self.scenario(run)

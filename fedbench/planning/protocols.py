@@ -15,6 +15,9 @@ _COMMON: dict[str, object] = {
     "val_noise": "same",
     "metric": "accuracy",
     "balance": "none",
+    "attack": "none",
+    "corrupt": "none",
+    "privacy": "none",
     "backbone": "gcn",
 }
 PROTOCOLS = {

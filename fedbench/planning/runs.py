@@ -14,7 +14,7 @@ from ..plugins.choice import Choice, nested_choices
 from ..plugins.fingerprint import ENGINE, digest, in_engine
 from ..plugins.params import Params, Value, param
 from ..reports.view import ORACLE, TUNED
-from ..results.record import UNRECORDED, platform_of, run_key, run_title
+from ..results.record import TROUBLES, UNRECORDED, platform_of, run_key, run_title
 from .settings import Settings
 
 SHARED_SEEDS = (1_000_000, 1_000_001, 1_000_002)
@@ -54,7 +54,7 @@ class Run:
     @property
     def choices(self) -> dict[str, Choice[Any]]:
         shared = self.settings.choices
-        always = {name: shared.pop(name) for name in ("partition", "backbone")}
+        always = {k: shared.pop(k) for k in ("partition", "backbone", *TROUBLES) if k in shared}
         asked = {"method": self.method, "dataset": self.dataset, "noise": self.noise}
         return {**asked, **always, **_beyond_the_engine(shared)}
 
@@ -75,8 +75,8 @@ class Run:
 
     @property
     def title(self) -> str:
-        dataset = self.dataset.item
-        return run_title(self.method.item, dataset, self.noise.item, self.clients, self.seed)
+        items = self.method.item, self.dataset.item, self.noise.item
+        return run_title(*items, self.clients, self.seed, self.recorded_settings)
 
     @cached_property
     def key(self) -> str:
@@ -110,6 +110,7 @@ class Run:
             "protocol": self.settings.protocol,
             "clients": self.clients,
             "noise": self.noise.item,
+            **{name: value for name, value in self.recorded_settings.items() if name in TROUBLES},
             "method": self.method.item,
             "seed": self.seed,
             "metric": self.settings.metric,

@@ -5,23 +5,28 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from ..data.corruption import Corruption
 from ..data.dataset import Dataset
 from ..data.graph_data import GIVEN
 from ..data.partitioner import Partitioner
-from ..data.scaling import Scaling
+from ..data.scaling import POOLED, Scaling
 from ..data.splits import Split, SplitWithin
 from ..errors import InputError, match_name, plain
 from ..evaluation.metrics import Metric
 from ..evaluation.scoring import Pooling
+from ..federation.attack import Attack
 from ..federation.optimizers import Optimizer
+from ..federation.privacy import Privacy
 from ..federation.schedules import Schedule
 from ..models.model import Backbone
 from ..plugins.choice import Choice, choose
 from ..plugins.faults import blame
 from ..plugins.params import NONE, Param, param
+from ..plugins.plugin import Plugin
+from ..results.record import TROUBLES
 from .protocols import BACKBONE_DEFAULTS, FANOUT, PROTOCOLS
 
-PLUGIN_SETTINGS = ("partition", "backbone", "optimizer", "server_optimizer", "schedule")
+PLUGIN_SETTINGS = ("partition", "backbone", "optimizer", "server_optimizer", "schedule", *TROUBLES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +56,9 @@ class Settings:
     features: Scaling
     component: Literal["all", "largest"]
     backbone: Choice[Backbone]
+    attack: Choice[Attack] | None
+    corrupt: Choice[Corruption] | None
+    privacy: Choice[Privacy] | None
     protocol: str
 
     @classmethod
@@ -73,11 +81,21 @@ class Settings:
             "lr": in_item or values.get("lr") or optimizer.plugin.usual_lr(on_server=False),
             "optimizer": optimizer.changed({"lr": None}),
             "schedule": choose(Schedule, values["schedule"]),
-            "server_optimizer": None if plain(str(server)) == NONE else choose(Optimizer, server),
+            "server_optimizer": _optional(Optimizer, server),
+            "attack": _optional(Attack, values["attack"]),
+            "corrupt": _optional(Corruption, values["corrupt"]),
+            "privacy": _optional(Privacy, values["privacy"]),
             "partition": choose(Partitioner, values["partition"]),
             "split": None if plain(split) == GIVEN else Split.parse(split, values["split_within"]),
             "backbone": choose(Backbone, values["backbone"], BACKBONE_DEFAULTS.get(protocol)),
         }
+        if values["privacy"] and values["features"] in POOLED:
+            if "features" in overrides:
+                raise InputError(
+                    f"--features {values['features']} takes sums over all clients, which --privacy "
+                    "does not cover. Use unit, rows or raw."
+                )
+            values["features"] = "unit"
         return cls(protocol=protocol, **values)
 
     @property
@@ -87,8 +105,16 @@ class Settings:
     def values(self, folder: Path | None = None) -> dict[str, Any]:
         """As a row shows them or, with a `folder`, as a suite that lies there has to spell them."""
         items = {k: c.typed_from(folder) if folder else c.item for k, c in self.choices.items()}
-        texts = {"server_optimizer": NONE, "split": str(self.split or GIVEN), **items}
+        texts = {**dict.fromkeys(PLUGIN_SETTINGS, NONE), "split": str(self.split or GIVEN), **items}
         return {name: texts.get(name, getattr(self, name)) for name in SETTING_NAMES}
+
+
+def _optional(base: type[Plugin], given: Any) -> Choice[Any] | None:
+    """None for `none`, and for an attack or corruption of strength 0."""
+    if plain(str(given)) == NONE:
+        return None
+    plugin = (choice := choose(base, given)).plugin
+    return None if isinstance(plugin, Attack | Corruption) and plugin.is_clean() else choice
 
 
 SETTING_NAMES = tuple(each.name for each in fields(Settings) if each.name != "protocol")

@@ -1,15 +1,23 @@
 """Whether a method can run under some settings."""
 
+from dataclasses import replace
+
 import torch
 
+from ..data.noise import clients_in
+from ..data.scenario import Scenario, draw_liars
+from ..data.splits import Role
 from ..errors import InputError
+from ..federation.attack import Attack
 from ..federation.client import can_take_batches
 from ..federation.method import Method, Oracle
 from ..federation.optimizer_makers import for_server
+from ..federation.privacy import is_covered
 from ..models.factory import ModelFactory
 from ..models.model import Ability
 from ..plugins.choice import Choice
 from ..plugins.faults import blame
+from .runs import Run
 from .settings import Settings
 
 
@@ -25,6 +33,13 @@ def check_suits(method: Choice[Method], settings: Settings) -> None:
             f"{method.item} works on a client's whole graph, and takes no mini-batches. Leave out "
             "--batch-size, or the method."
         )
+    if settings.privacy:
+        settings.privacy.plugin.multiplier(settings.participation, settings.rounds)
+        if not is_covered(method.plugin.server):
+            raise InputError(
+                f"{method.item} has a server of its own, whose messages and rules --privacy does "
+                "not cover. Choose methods that only average weights, such as fedavg or fedprox."
+            )
     if lacking:
         needs = " and ".join(sorted(ability.value for ability in lacking))
         raise InputError(
@@ -34,8 +49,23 @@ def check_suits(method: Choice[Method], settings: Settings) -> None:
     with blame(f"method {method.item} with the backbone {backbone.item}"):
         try:
             with torch.random.fork_rng(devices=[]):
-                method.plugin.build(ModelFactory(backbone.plugin, features=8, classes=3, seed=0))
+                model = method.plugin.build(ModelFactory(backbone.plugin, 8, classes=3, seed=0))
         except InputError:
             raise
         except Exception:  # it may be due to these made-up sizes, and is left to the real run
             return
+        if settings.privacy and any(each.is_floating_point() for each in model.buffers()):
+            raise InputError("noise would ruin its running statistics. Use no batch norm.")
+
+
+def check_clients(run: Run, scenario: Scenario) -> None:
+    layout, method = scenario.layout, run.method
+    able = sum(bool((layout.roles[nodes] == Role.TRAIN).any()) for nodes in layout.parts)
+    with blame(f"method {method.item}"):
+        method.plugin.check_clients(clients_in(run.settings.participation, able))
+
+
+def with_liars(scenario: Scenario, attack: Attack, seed: int) -> Scenario:
+    if (target := attack.target()) is not None and target >= scenario.graph.classes:
+        raise InputError(f"there is no class {target}. They count from 0.")
+    return replace(scenario, liars=draw_liars(scenario.layout, attack.share, seed))

@@ -1,5 +1,6 @@
 """Grids from a TOML file, in which any setting may be a list."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -12,7 +13,7 @@ from ..data.noise import Noise
 from ..errors import InputError, match_name, plain
 from ..federation.method import Method
 from ..plugins.faults import blame
-from ..plugins.items import parse_item
+from ..plugins.items import decimal_comma, parse_item, parse_items, split_list
 from ..results.description import BOARD_KEYS, Heading, grids_of
 from ..results.locate import find_board
 from ..results.record import FORMAT, check_format
@@ -25,6 +26,8 @@ from .settings import PLUGIN_SETTINGS, SETTING_NAMES
 PLUGIN_LISTS = {"methods": Method, "datasets": Dataset, "noise": Noise}
 AXES = (*PLUGIN_LISTS, "clients", "seeds", "sweep")
 """These take a list as it is. A list for any other key makes one grid for each value."""
+WHOLE = ("batch_size", "patience")
+"""Settings for which `0,5` is two values, and no decimal comma."""
 GRID_KEYS = (*AXES, "protocol", "trials", "shared", *SETTING_NAMES)
 
 
@@ -64,6 +67,29 @@ class Suite:
         except InputError:  # it needs the flags
             return False
         return {run.place for run in self.runs()} <= {run.place for run in written}
+
+
+def each_setting(flags: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """The flags once for each combination of the settings that are lists."""
+    names = {plain(name): name for name in ("protocol", *SETTING_NAMES)}
+    lists = {k: _listed(names[plain(k)], v) for k, v in flags.items() if plain(k) in names}
+    check_count(prod(map(len, lists.values())))
+    for combination in product(*lists.values()):
+        yield {**flags, **dict(zip(lists, combination, strict=True))}
+
+
+def _listed(name: str, given: Any) -> list[Any]:
+    if isinstance(given, list | tuple):
+        values = [value for each in given for value in _listed(name, each)]
+    elif not isinstance(given, str) or "," not in given:
+        return [given]
+    elif name not in WHOLE and (slip := re.search(r"(?:^|[:=,/])(0),(\d+)(?![\d.e])", given)):
+        raise decimal_comma(slip)
+    else:
+        values = parse_items(given) if name in PLUGIN_SETTINGS else split_list(given)
+    if not values:
+        raise InputError(f"{name} is an empty list. Give a value.")
+    return values
 
 
 def _spelt(table: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:

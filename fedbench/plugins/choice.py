@@ -66,7 +66,7 @@ class Choice(Generic[P]):
             for name, value in sorted(self.plugin.values().items())
             if params[name].required or name in self.spelt or value != params[name].default
         }
-        first = next(iter(params), None)
+        first = self.plugin.bare_parameter or next(iter(params), None)
         value = options.pop(first) if first and params[first].required else None
         return str(Item(self.name, value, options, spell_path(self.file) if self.file else None))
 

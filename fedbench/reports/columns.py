@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, pstdev
 
-from ..results.record import Row
+from ..results.record import TROUBLES, Row
 from ..wording import natural
 from .statistics import Difference, paired, ranks, significant
 from .view import ORACLE, View
+
+FOLLOWS_FROM = {
+    "data": ("features", "component"),
+    "features": ("privacy",),
+    "lr": ("optimizer",),
+}
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,12 @@ class Column:
     def facts(self) -> dict[str, object]:
         """Every value in which one setting may differ from another."""
         row = self.example
-        facts = {"dataset": row.dataset, "noise": row.noise, "clients": row.clients}
+        facts: dict[str, object] = {
+            "dataset": row.dataset,
+            "noise": row.noise,
+            "clients": row.clients,
+        }
+        facts |= {name: getattr(row, name) for name in TROUBLES}
         facts |= {"protocol": row.protocol, **row.all_settings, "data": row.data_hash}
         files = {f"noise {name}": value for name, value in row.parameters["noise"].items()}
         facts = {**facts, **row.platform} | ({"from": row.outdated} if row.outdated else {})
@@ -107,7 +118,8 @@ class Column:
         if self.hidden_classes or not (seeds := self.ranked_seeds):
             return {}
         ranked = (c for c in self.cells if ORACLE not in c.marks and seeds <= c.scores.keys())
-        return ranks({cell.method: fmean(cell.scores[seed] for seed in seeds) for cell in ranked})
+        sign = self.view.sign
+        return ranks({c.method: sign * fmean(c.scores[seed] for seed in seeds) for c in ranked})
 
     @property
     def is_guesswork(self) -> bool:
@@ -140,6 +152,13 @@ def columns(rows: Iterable[Row], view: View) -> list[Column]:
     return sorted(board, key=lambda column: list(map(in_order, column.facts.values())))
 
 
+def differs(key: str, one: Column, other: Column) -> bool:
+    """In that fact, and not just because of another."""
+    keys = (key, *FOLLOWS_FROM.get(key, ()))
+    own, *causes = (one.facts.get(each) != other.facts.get(each) for each in keys)
+    return own and not any(causes)
+
+
 def in_order(value: object) -> tuple[bool, tuple[str, str]]:
     return value != "none", natural(f"{value:.12f}" if isinstance(value, float) else str(value))
 
@@ -170,4 +189,10 @@ def marked_personal(board: Sequence[Column]) -> set[str]:
 
 def _best_first(cell: Cell) -> tuple[int, bool, bool, float, str]:
     position = cell.view.position(cell.method)
-    return position, ORACLE in cell.marks, cell.mean is None, -(cell.mean or 0), cell.method
+    return (
+        position,
+        ORACLE in cell.marks,
+        cell.mean is None,
+        -cell.view.sign * (cell.mean or 0),
+        cell.method,
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import InputError, match_name, plain
 from ..plugins.items import NUMBER, Item, parse_item, parse_items, parse_seeds, split_list
-from ..results.record import Row
+from ..results.record import TROUBLES, Row
 from ..wording import listed, natural
 
 ITEMS = {
@@ -16,7 +16,7 @@ ITEMS = {
     "datasets": "dataset",
     "noise": "noise",
     "partition": "partition",
-    **{name: name for name in ("backbone", "optimizer", "server_optimizer", "schedule")},
+    **{name: name for name in ("backbone", "optimizer", "server_optimizer", "schedule", *TROUBLES)},
 }
 
 
@@ -52,7 +52,7 @@ def matching(rows: Iterable[Row], kind: str, text: str) -> set[Any]:
     paths = [part for part in split_list(text) if PurePath(part).name in present]
     found.update(PurePath(part).name for part in paths)
     for wanted in parse_items(",".join(part for part in split_list(text) if part not in paths)):
-        if kind == "noise" and wanted.value and _same(wanted.value, 0):
+        if kind in ("noise", "attack", "corrupt") and wanted.value and _same(wanted.value, 0):
             wanted = Item("none")
         fitting = {
             item: each for item, each in stored.items() if _fits(wanted, each, present[item])

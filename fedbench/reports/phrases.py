@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 from statistics import fmean, stdev
 
 from ..plugins.params import show
+from ..results.record import TROUBLES
 from ..wording import counted
-from .columns import Cell, Column
+from .columns import Cell, Column, differs
 from .document import Text
 from .statistics import Difference
-from .view import ORACLE, RULES, View
+from .view import ORACLE, View
 
 MISSING = "-"
 GRID = ("dataset", "noise", "clients")
@@ -84,23 +85,32 @@ def telling(column: Column, board: Sequence[Column], named: Sequence[str] = GRID
     twins = [c for c in board if all(c.facts.get(key) == column.facts.get(key) for key in named)]
     found = []
     for key in [*keys, *(key for twin in twins for key in twin.facts if key not in column.facts)]:
-        if any(twin.facts.get(key) != column.facts.get(key) for twin in twins):
+        if any(differs(key, twin, column) for twin in twins):
             found += [key] if key in column.facts else []
             twins = [twin for twin in twins if twin.facts.get(key) == column.facts.get(key)]
     return found
 
 
+def place(column: Column, board: Sequence[Column], without: Collection[str] = ()) -> list[str]:
+    """The facts that name a setting."""
+    troubles = [key for key in TROUBLES if column.facts[key] != "none"]
+    keys = dict.fromkeys((*GRID, *troubles, *telling(column, board)))
+    return [fact(key, column.facts[key]) for key in keys if key not in without]
+
+
 def title(column: Column, board: Sequence[Column]) -> str:
-    return ", ".join(fact(key, column.facts[key]) for key in (*GRID, *telling(column, board)))
+    return ", ".join(place(column, board))
 
 
 def legend(board: Sequence[Column], view: View) -> str:
     """Explains only what the tables can show."""
-    nodes = "the observed validation labels" if view.validation else "test nodes"
+    nodes = "on the observed validation labels, " if view.validation else "on test nodes, "
     text = (
-        f"Scores are the mean ± standard deviation over seeds, in %, on {nodes}, at "
-        f"{RULES[view.select]}."
+        f"Scores are the mean ± standard deviation over seeds, in %, {nodes * (not view.is_judged)}"
+        f"at {view.when}."
     )
+    if any(column.example.attack != "none" for column in board) and not view.is_judged:
+        text += " Under an attack, only the honest clients count."
     if any(column.differences for column in board):
         text += (
             f" A star marks a difference from {view.label(view.baseline)} at equal seeds with "

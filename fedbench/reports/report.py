@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import InputError, match_name
 from ..plugins.items import split_list
+from ..plugins.params import Param
 from ..results.merge import Merged, merge
 from ..results.record import Row
 from ..results.results_csv import to_csv
@@ -19,7 +20,8 @@ from .tables.by_class import by_class
 from .tables.by_client import by_client
 from .tables.layouts import layout
 from .tables.leaderboard import leaderboard
-from .view import METRICS, RULES, View
+from .tables.target import to_target
+from .view import JUDGED, METRICS, RULES, View
 
 ALONE = "local"
 BREAKDOWNS = {"client": by_client, "class": by_class}
@@ -41,6 +43,7 @@ def report_of(
     baseline: str | None = None,
     columns: str | Sequence[str] | None = None,
     by: str | None = None,
+    target: float | str | None = None,
     validation: bool = False,
     figures: str | Path | None = None,
     logged: str | Sequence[str] = (),
@@ -53,11 +56,14 @@ def report_of(
         by = match_name("--by", by, BREAKDOWNS)
     if by and keys:
         raise InputError(f"--by {by} has a layout of its own. Leave out --columns.")
+    points = Param(type=float, minimum=0, maximum=100, optional=True).parse("target", target)
+    if points is not None and (by or keys or select != "val" or metric in JUDGED):
+        raise InputError("--target has a table of its own, of scores. Leave out the other choices.")
     usual = ALONE if by == "client" else View.baseline
     view = View.of(
         merged.heading,
         select=match_name("selection rule", select, RULES),
-        metric=metric and match_name("metric", metric, METRICS),
+        metric=metric and match_name("metric", metric, METRICS | JUDGED),
         validation=validation,
         baseline=_baseline(merged.rows, baseline) if baseline else usual,
     )
@@ -69,6 +75,8 @@ def report_of(
     _check(view, rows, by)
 
     def document(view: View) -> Document:
+        if points is not None:
+            return to_target(rows, view, merged.record, points)
         if by:
             return BREAKDOWNS[by](rows, view)
         if keys or format == "latex":
@@ -90,11 +98,11 @@ def report_of(
     if format == "html":
         from .formats.html import page
 
-        rules = [view.select] if by or validation else RULES
+        rules = [view.select] if by or validation or view.is_judged or points is not None else RULES
         documents = {rule: document(replace(view, select=rule)) for rule in rules}
         credits = {k: v for each in merged.descriptions for k, v in each.methods.items()}
         return page(documents, view.select, pictures, credits, {row.method for row in rows})
-    is_plain = not (keys or by or validation or metric or view.select != "val")
+    is_plain = points is None and not (keys or by or validation or metric or view.select != "val")
     return to_csv(rows) if format == "csv" and is_plain else render(shown, format)
 
 
@@ -112,7 +120,14 @@ def _baseline(rows: Sequence[Row], given: str) -> str:
 def _check(view: View, rows: Sequence[Row], by: str | None) -> None:
     if view.validation and view.select != "val":
         raise InputError("validation scores are stored for one rule only. Leave out --select.")
-    if view.metric not in (None, "accuracy", "macro_f1", *(row.metric for row in rows)):
+    if view.is_judged and (view.validation or view.select != "val"):
+        raise InputError(f"a run has one {view.metric}. Leave out --select and --validation.")
+    if view.is_judged and all(view.score(row) is None for row in rows):
+        raise InputError(
+            f"no run has a {view.metric}. It needs a method that flags and something to find, or "
+            "a backdoor."
+        )
+    if view.metric not in (None, *JUDGED, "accuracy", "macro_f1", *(row.metric for row in rows)):
         raise InputError(f"no run has that metric. Run some with --metric {view.metric} first.")
     is_other_metric = any(view.metric not in (None, row.metric) for row in rows)
     if by and (view.validation or view.select != "val" or is_other_metric):

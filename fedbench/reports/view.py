@@ -14,6 +14,20 @@ METRICS = {
     "auroc": "AUROC",
     "average_precision": "average precision",
 }
+JUDGED = {
+    **{
+        f"{kind}_flag_{score}": f"{name} of flagged {things}"
+        for kind, things in (("node", "labels"), ("client", "clients"))
+        for score, name in (
+            ("precision", "precision"),
+            ("recall", "recall"),
+            ("f1", "F1"),
+            ("ap", "average precision"),
+        )
+    },
+    "backdoor_success": "success of the backdoor",
+}
+"""Columns that a report can show like a metric. A run has one value of each, whatever the rule."""
 RULES = {
     "val": "the round that is best on the observed validation labels",
     "clean_val": "the round that is best on clean validation labels",
@@ -53,6 +67,24 @@ class View:
         """Methods that the suite does not order come after those that it does."""
         return self.order.index(method) if method in self.order else len(self.order)
 
+    @property
+    def is_judged(self) -> bool:
+        return self.metric in JUDGED
+
+    @property
+    def sign(self) -> int:
+        """-1 where less is better."""
+        return -1 if self.metric == "backdoor_success" else 1
+
+    @property
+    def when(self) -> str:
+        return "the end of the run" if self.is_judged and self.sign > 0 else RULES[self.select]
+
+    def is_headline(self, row: Row) -> bool:
+        return not self.validation and self.select == "val" and self.metric in (None, row.metric)
+
     def quantity(self, row: Row) -> str:
+        if name := JUDGED.get(self.metric or ""):
+            return name[0].upper() + name[1:]
         nodes = "Validation" if self.validation else "Test"
         return f"{nodes} {METRICS.get(self.metric or row.metric, row.metric)}"

@@ -16,7 +16,10 @@ FIRST_RELEASE = "0.1.0"
 """Its failed runs name no version."""
 FORMAT = 1
 """The version of a results folder's files."""
+TROUBLES = ("attack", "corrupt", "privacy")
+"""Settings that have a column of their own, as the noise has."""
 UNRECORDED = {
+    **dict.fromkeys(TROUBLES, "none"),
     "schedule": "constant",
     "clip": 0.0,
     "server_optimizer": "none",
@@ -54,8 +57,12 @@ def run_key(place: object, data_hash: str, parameters: object, platform: Mapping
     return digest([place, data_hash, parameters, *([platform] if platform else [])])
 
 
-def run_title(method: str, dataset: str, noise: str, clients: int, seed: int) -> str:
-    return f"{method} on {dataset}, noise {noise}, {counted(clients, 'client')}, seed {seed}"
+def run_title(
+    method: str, dataset: str, noise: str, clients: int, seed: int, settings: Mapping[str, Any]
+) -> str:
+    troubles = "".join(f", {name} {settings[name]}" for name in TROUBLES if name in settings)
+    where = f"{dataset}, noise {noise}{troubles}, {counted(clients, 'client')}"
+    return f"{method} on {where}, seed {seed}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +73,9 @@ class Row:
     protocol: str
     clients: int
     noise: str
+    attack: str = "none"
+    corrupt: str = "none"
+    privacy: str = "none"
     method: str
     seed: int
     status: Literal["ok", "diverged", "failed"]
@@ -76,6 +86,8 @@ class Row:
     round: int | None = None
     score_clean_val: float | None = None
     score_last: float | None = None
+    score_unattacked: float | None = None
+    backdoor_success: float | None = None
     noise_rate: float | None = None
     bytes_up: int | None = None
     bytes_down: int | None = None
@@ -94,8 +106,12 @@ class Row:
     client_majority_score: float | None = None
     client_flag_precision: float | None = None
     client_flag_recall: float | None = None
+    client_flag_f1: float | None = None
+    client_flag_ap: float | None = None
     node_flag_precision: float | None = None
     node_flag_recall: float | None = None
+    node_flag_f1: float | None = None
+    node_flag_ap: float | None = None
     scored_model: Literal["global", "personal"] | None = None
     marks: Sequence[str]
     hidden_classes: bool
@@ -149,7 +165,9 @@ class Row:
 
     @property
     def title(self) -> str:
-        return run_title(self.method, self.dataset, self.noise, self.clients, self.seed)
+        return run_title(
+            self.method, self.dataset, self.noise, self.clients, self.seed, self.settings
+        )
 
     @cached_property
     def setting(self) -> str:

@@ -3,24 +3,29 @@
 import platform
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from importlib.metadata import distributions
 from typing import Any
 
+import numpy as np
 import torch
 
+from ..data.arrays import Array
+from ..data.splits import Role
 from ..evaluation.detection import FlagJudge
 from ..evaluation.export import saved, weight_arrays
 from ..evaluation.hand_out import hand_out, held_nodes
 from ..evaluation.scoring import Scorer
 from ..evaluation.summary import client_figures, score_columns
 from ..federation.journal import Journal
+from ..federation.liars import secret
 from ..federation.method import Oracle
 from ..federation.simulation import Federation
 from ..models.factory import ModelFactory
+from ..models.graph import Graph
 from ..planning.job import Job
 from ..plugins.faults import explain
 from ..plugins.plugin import Kind
@@ -61,29 +66,37 @@ def attempt(job: Job) -> Record:
 
 def execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None = None) -> Record:
     with one_thread(), default_device(job.device):
-        return _execute(job, after_round)
+        record = _execute(job, after_round)
+        if not job.scenario.liars:
+            return record
+        # The same run with honest liars, scored on the same clients
+        twin = _execute(replace(job, settings=replace(job.settings, attack=None), save=False), None)
+        return replace(record, row=replace(record.row, score_unattacked=twin.row.score))
 
 
 def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) -> Record:
-    scenario, method, settings = job.scenario, job.method.plugin, job.settings
+    scenario, method, settings = job.corrupted_scenario(), job.method.plugin, job.settings
     held = held_nodes(scenario, method.oracles())
     holdings = hand_out(scenario, method.oracles())
     balance = settings.balance == "classes"
     scorer = Scorer(scenario, held, settings.metric, settings.pooling, balance, settings.patience)
-    judge = FlagJudge(scenario, held)
-    is_uncut, weights = Oracle.UNCUT_GRAPH in method.oracles(), {}
+    is_uncut, weights, success = Oracle.UNCUT_GRAPH in method.oracles(), {}, None
     sizes = holdings[0].graph.x.shape[1], scenario.graph.classes
     ModelFactory(settings.backbone.plugin, *sizes, seed=0)()  # so that its imports are not timed
 
     start = time.perf_counter()
-    federation = Federation(method, holdings, settings, job.row.seed)
-    journal, is_personal = federation.journal, False
+    federation = Federation(method, holdings, settings, job.row.seed, liars=job.liars)
+    true = [scenario.graph.true_labels[nodes] for nodes in held]
+    judge = FlagJudge(federation.holdings, true, job.liars)
+    journal, is_personal, traffic = federation.journal, False, []
     while federation.rounds_done < settings.rounds and not scorer.has_ended:
         federation.run_round()
         scored = federation.scored_weights()
         is_personal |= not (is_uncut or federation.is_one_model(scored))
-        if scorer.add(federation.predict(scored), journal.first_selectable) and job.save:
-            weights = weight_arrays(federation, scored, is_personal)
+        if scorer.add(federation.predict(scored), journal.first_selectable):
+            weights = weight_arrays(federation, scored, is_personal) if job.save else {}
+            success = _backdoor_success(job, held, federation, scorer)
+        traffic.append((federation.up.bytes, federation.down.bytes))
         verdict = judge.judge(journal)
         journal.log({name: value for name, value in verdict.items() if value is not None})
         journal.close_round(federation.rounds_done)
@@ -92,6 +105,7 @@ def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) ->
     seconds = time.perf_counter() - start
 
     clients = client_figures(scenario, scorer)
+    figures = score_columns(scorer) | verdict | judge.rankings(journal)
     row = replace(
         job.row,
         status="diverged" if scorer.diverged else "ok",
@@ -101,16 +115,35 @@ def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) ->
         client_scores=_rounded(dict(zip(scenario.client_names, clients["score"], strict=True)), 3),
         class_recall=_rounded(dict(zip(scenario.class_names, scorer.recalls(), strict=True)), 3),
         versions={**(job.row.versions or {}), **_versions()},
-        **_rounded(score_columns(scorer) | verdict | {"seconds": seconds}),
+        **_rounded(figures | {"seconds": seconds, "backdoor_success": success}),
     )
+    up, down = map(list, zip(*traffic, strict=True))
     return Record(
         row=row,
-        curves=dict(scorer.curves),
+        curves={
+            **scorer.curves,
+            "bytes_up": up[: scorer.rounds],
+            "bytes_down": down[: scorer.rounds],
+        },
         clients=clients,
         confusion=scorer.confusion(),
         diagnostics=journal.series,
         saved=saved(scenario, held, scorer, journal, weights) if job.save else None,
     )
+
+
+def _backdoor_success(
+    job: Job, held: Sequence[Array], federation: Federation, scorer: Scorer
+) -> float | None:
+    if not job.settings.attack or (target := job.settings.attack.plugin.target()) is None:
+        return None
+    attack, roles = job.settings.attack.plugin, job.scenario.layout.roles
+
+    def triggered(client: int, graph: Graph) -> Graph:
+        rows = torch.as_tensor(np.flatnonzero(roles[held[client]] == Role.TEST))
+        return attack.trigger(graph, rows, secret(job.row.seed))
+
+    return scorer.taken_for(target, federation.predict(federation.scored_weights(), triggered))
 
 
 def _rounded(values: dict[str, float | None], digits: int = 6) -> dict[str, Any]:

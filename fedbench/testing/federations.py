@@ -44,12 +44,19 @@ class Trial:
     """A method that has been set up. `clients` and `server` are its own objects."""
 
     def __init__(
-        self, method: Method, holdings: Sequence[Holding], settings: Settings, seed: int
+        self,
+        method: Method,
+        holdings: Sequence[Holding],
+        settings: Settings,
+        seed: int,
+        liars: Sequence[int] = (),
     ) -> None:
         self._channels = _Recorder(), _Recorder()
         with one_thread():
             # One by one, so that a method at neutral settings equals FedAvg bit for bit
-            self._federation = Federation(method, holdings, settings, seed, self._channels, False)
+            self._federation = Federation(
+                method, holdings, settings, seed, self._channels, False, liars
+            )
         self.clients: Sequence[Any] = self._federation.clients
         self.server: Any = self._federation.server
 
@@ -116,17 +123,19 @@ def on_clients(
     *,
     backbone: str | Backbone = "gcn",
     seed: int = 0,
+    liars: Sequence[int] = (),
     **settings: object,
 ) -> Trial:
     """The method on given clients. `settings` override those of `robust`, as in `rounds=10`.
 
-    A method that asks for the true noise is told that there is none.
+    A method that asks for the true noise is told that there is none. `liars` are the clients that
+    follow an `attack`.
     """
     if Oracle.TRUE_NOISE in method.oracles():
         clean = TrueNoise(0, torch.eye(clients[0].labels.classes))
         clients = [replace(client, true_noise=clean) for client in clients]
     chosen = Settings.resolve("robust", settings | {"backbone": backbone})
-    return Trial(method, clients, chosen, seed)
+    return Trial(method, clients, chosen, seed, liars)
 
 
 def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
@@ -139,8 +148,8 @@ def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
 
 def trial_of(job: Job) -> Trial:
     method = job.method.plugin
-    holdings = hand_out(job.scenario, method.oracles())
-    return Trial(method, holdings, job.settings, job.row.seed)
+    holdings = hand_out(job.corrupted_scenario(), method.oracles())
+    return Trial(method, holdings, job.settings, job.row.seed, job.liars)
 
 
 def small_job(method: Method | str, seed: int = 0, **options: Any) -> Job:

@@ -1,5 +1,7 @@
 """A problem small enough to solve by hand, for testing a method's exact updates."""
 
+from typing import Any
+
 import torch
 from torch import nn
 
@@ -9,7 +11,7 @@ from ..models.model import Backbone, Model, Output
 from .federations import Trial, client_data, on_clients
 
 
-def toy(method: Method, **settings: object) -> Trial:
+def toy(method: Method, **settings: Any) -> Trial:
     """One weight `v`, from 1, and two clients with the losses v^2 / 2 and (v - 3)^2.
 
     The clients weigh 1/4 and 3/4, so the optimum is 18/7. They take two steps a round of plain SGD
@@ -23,7 +25,13 @@ def toy(method: Method, **settings: object) -> Trial:
         )
         for curvature, centre, nodes in ((0.5, 0.0, 1), (1.0, 3.0, 3))
     ]
-    defaults = {"optimizer": "sgd", "lr": 0.1, "local_steps": 2, "weight_decay": 0, "rounds": 500}
+    defaults: dict[str, Any] = {
+        "optimizer": "sgd",
+        "lr": 0.1,
+        "local_steps": 2,
+        "weight_decay": 0,
+        "rounds": 500,
+    }
     return on_clients(method, clients, backbone=Parabola(), seed=0, **defaults | settings)
 
 

@@ -40,9 +40,6 @@ def minimum_cut(affinity: Tensor) -> tuple[float, list[list[int]]]:
 
 
 class GCFLClient(Client):
-    def fit(self) -> Weights:
-        return super().fit() - self.received
-
     def gradient_norm(self) -> float:
         return float(Weights.gradients_of(self.model).flatten().norm())
 
@@ -64,6 +61,7 @@ class GCFLServer(Server):
         return self.download(peer)
 
     def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
+        uploads = {peer: upload - self.download(peer) for peer, upload in uploads.items()}
         for peer, update in uploads.items():
             self.updates[peer] = update.flatten()
         if self.method.plus:
@@ -137,7 +135,7 @@ class GCFL(Method):
     )
     departures = (
         "The paper classifies whole graphs, and its code keeps the first and last layers private. "
-        "Here nodes are classified, and the whole model is shared.",
+        "Here the whole model is shared, whatever the task.",
         "The authors' code gives each client its best test score over the splits. Here one round "
         "is selected on validation labels, as for every method.",
         "Under partial participation, a cluster is judged by each member's latest update. A client "

@@ -52,6 +52,8 @@ class CLNodeClient(Client):
         local = local_difficulty(self.graph, members)[labels.nodes]
         overall = global_difficulty(unit(logits.softmax(dim=1)), members, labels)
         self.difficulty = local + self.method.balance * overall
+        easy = smallest(self.difficulty, max(1, floor_share(self.method.start, len(labels))))
+        self.flag(~easy, doubts=self.difficulty)
         self.optimizer = self.make_optimizer(self.model.parameters())
         # Both kinds look easy even when they are mislabelled.
         isolated = ~torch.isin(labels.nodes, self.graph.edges[1])
@@ -90,7 +92,8 @@ class CLNode(Method):
 
     A node's difficulty is H(classes among it and its neighbours) + balance / r, where r is its fit
     to its class's prototype over its classmates' mean fit, and counts as 1 above 0.95. After a
-    share t of the curriculum, the easiest start^(1 - t) of the nodes train.
+    share t of the curriculum, the easiest start^(1 - t) of the nodes train. Those that wait at
+    first count as flagged.
     """
 
     citation = (

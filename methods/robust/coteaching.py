@@ -57,7 +57,7 @@ class CoTeachingClient(Client):
         )
         kept = torch.bincount(self.labels.y[easy_for_a], minlength=self.labels.classes)
         self.log(drop_share=drop, kept_per_class=kept)
-        self.flag(~(easy_for_a | easy_for_b))
+        self.flag(~(easy_for_a | easy_for_b), doubts=a + b)
         return torch.stack([a[easy_for_b].mean(), b[easy_for_a].mean()])
 
 

@@ -67,6 +67,7 @@ class CRClient(Client):
         z1, z2 = first.logits[self.labels.nodes], second.logits[self.labels.nodes]
         agreed = z1.argmax(dim=1) == z2.argmax(dim=1)
         losses = (node_losses(z1, self.labels.y) + node_losses(z2, self.labels.y)) / 2
+        self.flag(~agreed)
 
         anchors = nodes = contrasted(size, self.rng)
         count, links = len(anchors), self.links
@@ -85,7 +86,8 @@ class CRGNN(Method):
     """Contrastive learning with neighbours as positives, and labels only where two views agree.
 
     The loss is a cross-entropy on the training nodes whose two random views predict the same class,
-    plus a neighbour contrast, plus a consistency between projections and predictions.
+    plus a neighbour contrast, plus a consistency between projections and predictions. The other
+    labels count as flagged.
 
     With unit projections u and v of the views, L_con is -ln of a node's mean exp(cosine / tau) with
     its positives over its sum with all others. L_cs is the mean of (u_i . v_j - t_ij)^2, where t_ij

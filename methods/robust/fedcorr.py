@@ -133,7 +133,7 @@ class CorrServer(Server):
         scores = torch.tensor([fmean(self.dimensions[peer]) for peer in scored])
         high = guarded(high_group(scores), scores) if self.method.guard else high_group(scores)
         self.noisy = [peer for peer, is_high in zip(scored, high, strict=True) if is_high]
-        self.flag(self.noisy)
+        self.flag(self.noisy, dict(zip(scored, scores.tolist(), strict=True)))
         call_all([peer for peer in peers if peer in self.noisy], Client.receive, self.weights)
         levels = call_each(peers, CorrClient.correct, [peer in self.noisy for peer in peers])
         self.noise_levels.update(zip(peers, levels, strict=True))

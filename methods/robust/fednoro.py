@@ -91,7 +91,7 @@ class NoRoServer(Server):
             high = guarded(high, filled(losses))
         self.noisy = {peer for peer, is_high in zip(peers, high, strict=True) if is_high}
         call_each(peers, NoRoClient.receive_flag, high.tolist())
-        self.flag(self.noisy)
+        self.flag(self.noisy, dict(zip(peers, points.sum(dim=1).tolist(), strict=True)))
         self.log(filled_cells=losses.isnan().sum())
 
     def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:

@@ -76,7 +76,7 @@ class RGLClient(Client):
             own, spread = self.scores(self.infer().logits[self.labels.nodes])
             self.clean = within_class_bar(own, self.labels.y, self.method.loss_bar)
             self.clean &= within_class_bar(spread, self.labels.y, self.method.spread_bar)
-            self.flag(~self.clean)
+            self.flag(~self.clean, doubts=own)
         super().train()
 
     def scores(self, logits: Tensor) -> tuple[Tensor, Tensor]:
@@ -138,6 +138,8 @@ class RGLServer(Server):
         trust = {peer: 1 / (doubt + 1e-9) for peer, doubt in doubts}
         self.weights = Weights.mean(uploads.values(), trust.values())
         whole = sum(trust.values())
+        low = [peer for peer in trust if trust[peer] < whole / len(trust) / 2]
+        self.flag(low, {peer: -each for peer, each in trust.items()})
         self.log(shares=[trust.get(peer, 0) / whole for peer in self.peers])
 
 
@@ -147,7 +149,8 @@ class FedRGL(Method):
     After a warm-up, a node is clean if both its loss and its loss after label spreading are
     ordinary for its class. Clean nodes give a cross-entropy. Suspects get a pseudo-label where two
     random views are confident, and all nodes join a contrast between those views. The server weighs
-    a client by the inverse entropy of its predictions on unlabelled nodes.
+    a client by the inverse entropy of its predictions on unlabelled nodes, and one with under
+    half the mean weight counts as flagged.
 
     A score is ordinary up to its class's mean plus `loss_bar` or `spread_bar` deviations. The loss
     is CE(clean) + contrast * InfoNCE(views) + pseudo * CE(pseudo-labels) + agreement * JS(each

@@ -5,16 +5,8 @@ from torch import Tensor
 
 from fedbench import Method, Peer, floor_share, param
 
-from .._shared.aggregators import RobustServer
+from .._shared.aggregators import RobustServer, krum_scores, squared_distances
 from .._shared.losses import smallest
-
-
-def krum_scores(uploads: Tensor, bad: int) -> Tensor:
-    """Each upload's summed squared distance to the K - f - 2 nearest others."""
-    centred = (uploads - uploads[0]).double()  # or the products would drown the small differences
-    distances = torch.cdist(centred, centred, compute_mode="use_mm_for_euclid_dist").square()
-    distances = ((distances + distances.T) / 2).fill_diagonal_(torch.inf)
-    return distances.sort(dim=1).values[:, : len(uploads) - bad - 2].sum(dim=1)
 
 
 class KrumServer(RobustServer):
@@ -22,12 +14,13 @@ class KrumServer(RobustServer):
 
     def combine(self, uploads: Tensor, peers: Sequence[Peer]) -> Tensor:
         if len(peers) < 3:
-            self.flag([])
+            self.judge(peers, torch.zeros(len(peers), dtype=torch.bool), torch.zeros(len(peers)))
             shares = torch.tensor([peer.weight for peer in peers], dtype=uploads.dtype)
             return shares @ uploads / shares.sum()
         bad = min(floor_share(self.method.bad, len(peers)), (len(peers) - 3) // 2)
-        kept = smallest(krum_scores(uploads, bad), len(peers) - bad if self.method.multi else 1)
-        self.flag(peer for peer, is_kept in zip(peers, kept, strict=True) if not is_kept)
+        scores = krum_scores(squared_distances(uploads), bad)
+        kept = smallest(scores, len(peers) - bad if self.method.multi else 1)
+        self.judge(peers, ~kept, scores)
         return uploads[kept].mean(dim=0)
 
 
@@ -47,7 +40,7 @@ class Krum(Method):
     departures = (
         "The default is multi-Krum, since one subgraph's update a round loses most classes.",
         "f is capped so that K >= 2f + 3. With fewer than three participants it is FedAvg.",
-        "Uploads that are not finite are dropped first, and do not count as flagged.",
+        "Uploads that are not finite are dropped first.",
         "It keeps leaving out the same unusual clients, and loses the classes that they hold. On "
         "clean Cora that costs about 7 points.",
     )

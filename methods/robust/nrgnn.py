@@ -43,7 +43,7 @@ class NRClient(Client):
     def mine(self, model: NRModel) -> Mined:
         h = model.encoder(self.graph).logits
         graph, _ = self.to_labelled.weighed(h, self.method.link)
-        probabilities = model.miner(graph).logits.softmax(dim=1)
+        probabilities = model.miner(graph.with_features(self.graph.x)).logits.softmax(dim=1)
         nodes = self.unlabelled[probabilities[self.unlabelled].amax(dim=1) > self.method.confidence]
         to_mined = nearest(h, self.unlabelled, nodes, self.method.candidates)
         edges = torch.cat([self.to_labelled.pairs.edges, to_mined], dim=1)

@@ -29,6 +29,8 @@ class RFAServer(RobustServer):
     def combine(self, uploads: Tensor, peers: Sequence[Peer]) -> Tensor:
         shares = torch.tensor([peer.weight for peer in peers], dtype=uploads.dtype)
         point, objective = geometric_median(uploads, shares, self.method.iterations)
+        distances = (uploads - point).norm(dim=1)
+        self.judge(peers, distances > 2 * distances.median(), distances)
         self.log(mean_distance=objective)
         return point
 
@@ -37,7 +39,7 @@ class RFA(Method):
     """Replaces the mean by the geometric median: the point of least weighted distance to all.
 
     From the weighted mean, Weiszfeld's iteration averages the uploads v_k again and again, under
-    the weights p_k / ||v_k - w||.
+    the weights p_k / ||v_k - w||. Clients at over twice the median distance count as flagged.
     """
 
     citation = (

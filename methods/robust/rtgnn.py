@@ -55,6 +55,7 @@ class RTClient(Client):
         """The encoder's embeddings, the edge weights that they give, and the peers on those."""
         h = unit(model.encoder(self.graph).logits)
         graph, weights = self.candidates.weighed(h, self.method.link)
+        graph = graph.with_features(self.graph.x)
         logits = torch.stack([model.first(graph).logits, model.second(graph).logits])
         return h, weights, logits.log_softmax(dim=2)
 
@@ -88,7 +89,7 @@ class RTClient(Client):
         guesses, certainty = verdicts(peers)
         bar = 1 - (1 - 1 / self.labels.classes) * progress
         corrected = ~clean & (guesses != y) & (certainty > bar)
-        self.flag(~clean)
+        self.flag(~clean, doubts=losses)
         self.log(corrected=corrected.sum())
         correction = certainty ** ((1 - progress) / 2) * both_losses(peers, guesses)
         rest = torch.where(corrected, correction, self.method.damping * losses)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from fedbench import Client, Method, Server
-from fedbench.data.noise import Corruption
+from fedbench.data.noise import NoisyLabels
 from fedbench.data.scenario import Layout, Scenario
 from fedbench.data.splits import Role
 from fedbench.evaluation.metrics import measure
@@ -26,7 +26,7 @@ MIDDLING = [0, 0, 0, 0, 0, 1, 0, 0]  # 75
 
 def scorer_after(*rounds, roles=ROLES, restart=None):
     parts = [np.arange(5), np.arange(5, 8)]
-    noise = Corruption(OBSERVED, np.eye(2), np.zeros(2))
+    noise = NoisyLabels(OBSERVED, np.eye(2), np.zeros(2))
     scorer = Scorer(Scenario(graph_of([], 8), Layout(parts, roles), noise), parts, "accuracy")
     for number, classes in enumerate(rounds):
         logits = torch.eye(2)[classes] if classes else torch.full((8, 2), torch.nan)
@@ -52,7 +52,7 @@ def test_a_client_guesses_its_own_commonest_class_or_else_that_of_all(pooling, s
     train, test = [[0, 2], [1], []], [[4, 3], [5, 7], [6]]
     parts = [np.array(sorted(a + b)) for a, b in zip(train, test, strict=True)]
     roles = np.where(np.arange(8) < 3, Role.TRAIN, Role.TEST)
-    all_wrong = Corruption(1 - np.arange(8) % 2, np.eye(2), np.zeros(3))
+    all_wrong = NoisyLabels(1 - np.arange(8) % 2, np.eye(2), np.zeros(3))
     scenario = Scenario(graph_of([], 8), Layout(parts, roles), all_wrong)
     scorer = Scorer(scenario, parts, "accuracy", pooling)
     assert [scorer.majority_score(), scorer.majority_score(by_client=True)] == pytest.approx(scores)

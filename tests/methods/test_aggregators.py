@@ -4,12 +4,16 @@ import torch
 from torch import tensor
 
 from fedbench import Method, Weights
-from fedbench.testing import on_synthetic, same_weights
-from fedbench_methods.robust.krum import Krum, krum_scores
+from fedbench.testing import on_synthetic, same_weights, toy
+from fedbench.testing.federations import small_job, trial_of
+from fedbench_methods._shared.aggregators import krum_scores, squared_distances
+from fedbench_methods.robust.bulyan import Bulyan, around_median, selection
+from fedbench_methods.robust.centeredclip import CenteredClip
+from fedbench_methods.robust.krum import Krum
 from fedbench_methods.robust.median import Median
 from fedbench_methods.robust.rfa import RFA, geometric_median
 from fedbench_methods.robust.trimmedmean import TrimmedMean
-from helpers import TWO_BAD_CLIENTS, bad_clients, near, server_with
+from helpers import TWO_BAD_CLIENTS, bad_clients, near, scalar, server_with
 
 UPLOADS, SIZES = tensor([[0.0, 0], [1, 0], [0, 2], [3, 3], [10, -10]]), [10, 20, 30, 20, 20]
 
@@ -41,7 +45,7 @@ def test_five_uploads_by_hand(method, count, expected):
 
 
 def test_scores_and_objectives_by_hand():
-    assert krum_scores(UPLOADS, 1).numpy() == near([5, 6, 9, 23, 381])
+    assert krum_scores(squared_distances(UPLOADS), 1).numpy() == near([5, 6, 9, 23, 381])
     objectives = [geometric_median(UPLOADS, tensor(SIZES).float(), n)[1].item() for n in (0, 4)]
     assert objectives == near([4.9706, 4.1586])
 
@@ -67,3 +71,30 @@ def test_krum_leaves_out_a_noisy_client():
     flagged = on_synthetic(Krum(), **TWO_BAD_CLIENTS).run(1).flagged_clients
     assert len(flagged) == 1
     assert flagged < bad_clients()
+
+
+def test_bulyan_by_hand():
+    """Krum picks the five close ones, and the three nearest to their median of 2 are averaged."""
+    uploads = torch.tensor([[0.0], [1], [2], [2.5], [4], [50], [-70]])
+    assert sorted(selection(uploads, bad=1)) == [0, 1, 2, 3, 4]
+    assert around_median(uploads[:5], 3).item() == near(5.5 / 3)
+
+
+def test_centered_clipping_by_hand():
+    """The updates -0.19 and 0.72 are clipped around 0, and then around the result."""
+    for iterations, expected in ((1, 0.3275), (2, 0.3275 - 0.5 / 4 + 0.3925 * 3 / 4)):
+        trial = toy(CenteredClip(radius=0.5, iterations=iterations)).run(1)
+        assert scalar(trial.server.weights) == near(1 + expected)
+    assert trial.server.centre.item() == near(expected)
+
+
+@pytest.mark.parametrize("method", [Bulyan(bad=0), CenteredClip(radius=1e9)])
+def test_defences_that_assume_no_liar_are_fedavg(method):
+    trials = (on_synthetic(each, averaging="equal").run() for each in (method, Method()))
+    assert same_weights(*trials, 1e-4)
+
+
+@pytest.mark.parametrize("item", ["bulyan", "centeredclip", "krum", "rfa"])
+def test_defences_name_the_liar(item):
+    job = small_job(item, clients=7, partition="random", attack="signflip:0.1")
+    assert set(job.scenario.liars) <= trial_of(job).run().flagged_clients < set(range(7))

@@ -14,7 +14,7 @@ from ...files import write_output
 from ...results.record import Record, Row
 from ..columns import columns
 from ..view import View
-from . import histories, overview, parameters, trends
+from . import histories, overview, parameters, profile, trends
 from .style import STYLE, Drawing
 
 
@@ -36,6 +36,7 @@ def draw(
     logged = histories.logged_names(rows, record, logged)
     drawings = chain(
         overview.ranks(board, view),
+        profile.profiles(board, view),
         trends.against_settings(board, view),
         parameters.against_parameters(board, view),
         overview.traffic(board, view),

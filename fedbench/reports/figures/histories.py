@@ -14,6 +14,7 @@ from ...wording import natural
 from .. import phrases
 from ..columns import Column
 from ..statistics import margin
+from ..tables.target import megabytes_by_round
 from ..view import View
 from .style import Drawing, Line, canvas, lines, shade
 
@@ -47,6 +48,7 @@ def from_records(
         yield from _by_round(
             f"curves {place}", place, f"{view.quantity(example)} (%)", curves, baseline
         )
+        yield from _by_traffic(place, f"{view.quantity(example)} (%)", curve, records, baseline)
         for name in logged:
             series = {
                 k: [r.diagnostics[name] for r in each if name in r.diagnostics]
@@ -86,6 +88,26 @@ def _by_round(
         drawing, panels = lines(name, title, ("Round", quantity), series, baseline)
         panels[0].xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         yield drawing
+
+
+def _by_traffic(
+    place: str, quantity: str, curve: str, records: Mapping[str, list[Record]], baseline: str | None
+) -> Iterator[Drawing]:
+    series = {}
+    for method, each in records.items():
+        known = [r for r in each if any(megabytes_by_round(r)) and any(r.curves.get(curve, []))]
+        # As far as all of its runs got
+        sent = list(zip(*map(megabytes_by_round, known), strict=False))
+        scores: list[Any] = list(zip(*(r.curves[curve] for r in known), strict=False))
+        if sent:
+            means = list(map(fmean, sent)), list(map(fmean, scores))
+            series[method] = Line(*means, list(map(margin, scores)))
+    if series:
+        title, labels = (
+            f"{place}: mean over seeds, with 95% intervals",
+            ("Traffic so far (MB)", quantity),
+        )
+        yield lines(f"bytes {place}", title, labels, series, baseline)[0]
 
 
 def _mixing(method: str, place: str, matrix: Any, row: Row) -> Drawing:

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from ...wording import counted
 from .. import phrases
 from ..columns import Column, contested, mean_ranks
-from ..view import RULES, View
+from ..view import View
 from .style import BASELINE, COLOURS, FAINT, Drawing, canvas
 
 
@@ -18,7 +18,7 @@ def ranks(board: Sequence[Column], view: View) -> Iterator[Drawing]:
     if len(places) < 2:
         return
     cells = {cell.method: cell for column in board for cell in column.cells}
-    title = f"Mean rank over {counted(total, 'setting')}, at {RULES[view.select]}"
+    title = f"Mean rank over {counted(total, 'setting')}, at {view.when}"
     drawing = canvas("ranks", title, 7, 0.2 * len(places) + 1.4)
     panel, names = drawing.figure.subplots(), []
     for y, (method, each) in enumerate(places.items()):
@@ -42,7 +42,7 @@ def traffic(board: Sequence[Column], view: View) -> Iterator[Drawing]:
         if len(points) < 2:
             continue
         place = phrases.title(column, board)
-        title = f"{place}: at {RULES[view.select]}"
+        title = f"{place}: at {view.when}"
         drawing = canvas(f"traffic {place}", title, 8.5, max(3.5, 0.17 * len(points) + 1))
         panel = drawing.figure.subplots()
         # Most methods send the same amount, so the names stand in a column, in order of score.

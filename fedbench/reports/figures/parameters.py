@@ -8,7 +8,7 @@ from typing import Any
 from ...plugins.params import show
 from .. import phrases
 from ..columns import Cell, Column, in_order
-from ..view import RULES, View
+from ..view import View
 from .style import Drawing, canvas, shade
 from .trends import score_lines
 
@@ -63,7 +63,7 @@ def _heat_map(
 ) -> Drawing:
     ys, xs = (sorted({key[axis] for key in grid}, key=in_order) for axis in (0, 1))
     means = [[cell.mean if (cell := grid.get((y, x))) else None for x in xs] for y in ys]
-    title = f"{place}: at {RULES[view.select]}"
+    title = f"{place}: at {view.when}"
     drawing = canvas(
         f"heat {' '.join(keys)} {place}", title, max(5, 0.6 * len(xs) + 2), 0.4 * len(ys) + 2
     )

@@ -1,59 +1,75 @@
-"""Score against the noise rate, the client count, or any other numeric setting."""
+"""Score against a setting: the noise rate, the client count, the backbone or any other."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
 from ...plugins.items import parse_item
 from .. import phrases
-from ..columns import Cell, Column
+from ..columns import Cell, Column, differs, in_order
 from ..statistics import margin
-from ..view import RULES, View
+from ..view import View
 from .style import Drawing, Line, lines
+
+STRENGTHS = {
+    "noise": ("rate", "Noise rate"),
+    "attack": ("share", "Share of clients that lie"),
+    "corrupt": ("rate", "Corruption rate"),
+}
 
 
 def against_settings(board: Sequence[Column], view: View) -> Iterator[Drawing]:
-    yield from _against_noise(board, view)
-    numeric = (k for c in board for k, v in c.facts.items() if type(v) in (int, float))
-    for key in dict.fromkeys(key for key in numeric if not key.startswith("noise ")):
-        for group in _alike(board, lambda name, key=key: name == key):  # type: ignore[misc]
-            points = {float(str(c.facts[key])): c for c in group if key in c.facts}
-            if len(points) > 1:
-                yield _figure(
-                    key,
-                    key.replace("_", " ").capitalize(),
-                    _place(group[0], board, key),
-                    points,
-                    view,
-                )
+    for trouble in STRENGTHS:
+        yield from _against_strength(trouble, board, view)
+    settings = (key for column in board for key in ("clients", *column.example.all_settings))
+    for key in dict.fromkeys(key for key in settings if key not in STRENGTHS):
+        if len({column.facts.get(key) for column in board}) == 1:
+            continue
+        for group in alike(board, [key]):
+            found = {column.facts[key]: column for column in group if key in column.facts}
+            if len(found) > 1:
+                yield _against(key, found, ", ".join(phrases.place(group[0], board, [key])), view)
 
 
-def _against_noise(board: Sequence[Column], view: View) -> Iterator[Drawing]:
-    for group in _alike(board, lambda name: name.startswith("noise")):
+def _against(key: str, found: Mapping[object, Column], place: str, view: View) -> Drawing:
+    axis = key.replace("_", " ").capitalize()
+    if all(type(value) in (int, float) for value in found):
+        return _figure(key, axis, place, {float(str(x)): c for x, c in found.items()}, view)
+    names = sorted(found, key=in_order)
+    drawing = _figure(key, axis, place, {x: found[name] for x, name in enumerate(names)}, view)
+    for panel in drawing.figure.axes:
+        panel.set_xticks(range(len(names)), list(map(str, names)), rotation=20, ha="right")
+    return drawing
+
+
+def _against_strength(trouble: str, board: Sequence[Column], view: View) -> Iterator[Drawing]:
+    parameter, axis = STRENGTHS[trouble]
+    for group in alike(board, [trouble]) if len({c.facts[trouble] for c in board}) > 1 else ():
         kinds: dict[str, dict[float, Column]] = defaultdict(dict)
         for column in group:
-            if isinstance(rate := column.facts.get("noise rate"), int | float):
-                kinds[str(replace(parse_item(column.example.noise), value=None))][rate] = column
-        clean = dict(zip([0.0], (c for c in group if c.example.noise == "none"), strict=False))
+            rate = column.example.parameters.get(trouble, {}).get(parameter)
+            if isinstance(rate, int | float):
+                item = parse_item(str(column.facts[trouble]))
+                kinds[str(replace(item, value=None))][rate] = column
+        clean = dict(zip([0.0], (c for c in group if c.facts[trouble] == "none"), strict=False))
         for kind, points in kinds.items():
             if len(points | clean) > 1:
-                place = f"{kind} noise, {_place(group[0], board, 'noise')}"
-                yield _figure("noise", "Noise rate", place, points | clean, view)
+                place = ", ".join([f"{kind} {trouble}", *phrases.place(group[0], board, [trouble])])
+                yield _figure(trouble, axis, place, points | clean, view)
 
 
-def _alike(board: Sequence[Column], may_differ: Callable[[str], bool]) -> list[list[Column]]:
-    groups = defaultdict(list)
+def alike(board: Sequence[Column], may_differ: Collection[str]) -> list[list[Column]]:
+    """The columns in groups that differ in nothing else."""
+    keys = {k for column in board for k in column.facts if k.split()[0] not in may_differ}
+    groups: list[list[Column]] = []
     for column in board:
-        groups[repr(sorted((k, v) for k, v in column.facts.items() if not may_differ(k)))].append(
-            column
-        )
-    return list(groups.values())
-
-
-def _place(column: Column, board: Sequence[Column], axis: str) -> str:
-    keys = [key for key in (*phrases.GRID, *phrases.telling(column, board)) if key != axis]
-    return ", ".join(phrases.fact(key, column.facts[key]) for key in keys)
+        fitting = (g for g in groups if not any(differs(key, g[0], column) for key in keys))
+        if group := next(fitting, None):
+            group.append(column)
+        else:
+            groups.append([column])
+    return groups
 
 
 def _figure(key: str, axis: str, place: str, points: Mapping[float, Column], view: View) -> Drawing:
@@ -83,7 +99,7 @@ def score_lines(
         )
         if all(cell.method == view.baseline for cell in each.values()):
             baseline = label
-    title = f"{place}: at {RULES[view.select]}, with 95% intervals"
+    title = f"{place}: at {view.when}, with 95% intervals"
     drawing, panels = lines(name, title, (axis, f"{quantity} (%)"), series, baseline)
     positive = [x for x in xs if x > 0]
     for panel in panels[:1]:  # the others share its axis

@@ -26,7 +26,7 @@ ENCODER = latexencode.UnicodeToLatexEncoder(
 
 
 def latex(document: Document) -> str:
-    floats = []
+    floats, labels = [], list[str]()
     for table in document.tables:
         pieces = [
             replace(part, lines=part.lines[start : start + MOST_LINES])
@@ -37,7 +37,8 @@ def latex(document: Document) -> str:
         caption = [table.lead, f"Shown: {table.title}.", *table.notes[:12]]
         caption += ["The best is bold, and the second underlined."] * has_emphasis
         caption += document.paragraphs[:1]
-        floats.append(_float(pieces[0], " ".join(filter(None, caption))))
+        labels.append(label := _label(table.title, labels))
+        floats.append(_float(pieces[0], " ".join(filter(None, caption)), label))
         floats += [_float(piece, f"Continued: {table.title}.") for piece in pieces[1:]]
     # LaTeX can hold back only so many floats.
     floats = [each + "\n\\clearpage" * (n % MOST_FLOATS == 0) for n, each in enumerate(floats, 1)]
@@ -60,13 +61,20 @@ def _cell(text: Text) -> str:
     ]
 
 
-def _float(table: Table, caption: str) -> str:
-    count = len(table.headers)
+def _label(title: str, taken: list[str]) -> str:
+    label = "tab:" + "-".join(re.findall(r"[a-z0-9]+", title.lower()))
+    numbered = (f"{label}-{number}" for number in range(2, len(taken) + 2))
+    return next(each for each in (label, *numbered) if each not in taken)
+
+
+def _float(table: Table, caption: str, label: str = "") -> str:
+
     lines = [
         r"\begin{table}[!htbp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{escape(caption)}}}\smallskip",
-        rf"\begin{{tabular}}{{{'l' * table.keys}{'c' * (count - table.keys)}}}",
+        *[rf"\label{{{label}}}"] * bool(label),
+        rf"\begin{{tabular}}{{{'l' * table.keys}{''.join(_alignments(table))}}}",
         r"\toprule",
     ]
     *groups, names = table.header_lines()
@@ -92,3 +100,10 @@ def _fits(table: Table) -> bool:
     names = [header[-1] for header in table.headers]
     columns = zip(names, *table.lines, strict=True)
     return sum(2 + max(len(str(text)) for text in column) for column in columns) <= WIDTH
+
+
+def _alignments(table: Table) -> list[str]:
+    """Long text, such as a search's values, wraps."""
+    columns = range(table.keys, len(table.headers))
+    longest = (max((len(line[k].text) for line in table.lines), default=0) for k in columns)
+    return [r"p{0.6\linewidth}" if length > WIDTH / 2 else "c" for length in longest]

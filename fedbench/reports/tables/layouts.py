@@ -7,19 +7,22 @@ from statistics import fmean
 
 from ...errors import match_name
 from ...plugins.params import show
-from ...results.record import Row
+from ...results.record import TROUBLES, Row
 from ...wording import counted
 from .. import phrases
 from ..columns import Column, columns, contested, in_order, marked_personal, mean_ranks
 from ..document import Document, Table, Text
 from ..view import METRICS, View
+from .tuned import chosen_values
 
 
 def layout(rows: Sequence[Row], view: View, keys: Sequence[str] | None) -> Document:
     """Settings that differ in anything but `keys` get separate tables. By default, none do."""
     board = columns(rows, view)
     if keys is None:
-        varying = [k for k in phrases.GRID if len({column.facts[k] for column in board}) > 1]
+        varying = [
+            k for k in (*phrases.GRID, *TROUBLES) if len({column.facts[k] for column in board}) > 1
+        ]
         keys = varying or ["dataset"]
     else:
         known = dict.fromkeys(key for column in board for key in column.facts)
@@ -33,9 +36,12 @@ def layout(rows: Sequence[Row], view: View, keys: Sequence[str] | None) -> Docum
     for column in board:
         # A graph with clients of its own has no other count, which is then no reason to split.
         named = [k for k in rest if k != "clients" or column.facts.get("partition") != "given"]
-        named += phrases.telling(column, board, [*keys, *rest])
+        troubles = [k for k in TROUBLES if k not in keys]
+        named += [k for k in troubles if column.facts[k] != "none"]
+        named += phrases.telling(column, board, [*keys, *rest, *troubles])
         groups[", ".join(phrases.fact(key, column.facts[key]) for key in named)].append(column)
     tables = [_table(title, each, keys, view) for title, each in groups.items()]
+    tables += [table for column in columns(rows, view) for table in chosen_values(column, board)]
     return Document(
         title=view.title or "Leaderboard", tables=tables, paragraphs=[phrases.legend(board, view)]
     )
@@ -106,6 +112,18 @@ def _lead(board: Sequence[Column]) -> str:
     seeds = f"{fewest} to " * (fewest < most) + counted(most, "seed")
     has_gaps = any(phrases.gaps(cell, column) for column in board for cell in column.cells)
     return (
-        f"{'; '.join(quantities)}, over {seeds}."
+        f"{'; '.join(quantities)}, over {seeds}. {_budget(board)}"
         + " A dagger marks runs that failed, diverged or are missing." * has_gaps
+    )
+
+
+def _budget(board: Sequence[Column]) -> str:
+    def values(name: str) -> str:
+        found = {column.facts.get(name) for column in board} - {None}
+        return " or ".join(map(str, sorted(found, key=in_order)))
+
+    tuning = f"{values('trials')} trials of tuning" if values("trials") else "no tuning"
+    return (
+        f"Protocol {values('protocol')}; rounds: {values('rounds')}; local steps: "
+        f"{values('local_steps')}; {tuning}."
     )

@@ -1,7 +1,6 @@
 """The usual leaderboard: mean ranks, and then a table for each setting."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from statistics import fmean
 
@@ -11,8 +10,9 @@ from ...wording import counted
 from .. import phrases
 from ..columns import Cell, Column, columns, contested, marked_personal, mean_ranks, models_in
 from ..document import Document, Table, Text, headed
-from ..view import TUNED, View
+from ..view import View
 from .by_class import recall_table
+from .tuned import chosen_values
 
 OTHER_RULES = {"val": "Val", "clean_val": "Clean", "last": "Last"}
 EXPLAINED = {
@@ -20,6 +20,8 @@ EXPLAINED = {
     "Clean": "the score at the round that is best on clean validation labels",
     "Last": "the score at the last round",
     "Clean labels": "the same nodes and round, against their clean labels",
+    "No attack": "the same clients' score if nobody lies",
+    "Backdoor": "the share of their test nodes that a trigger turns to its target",
     "MB": "a run's traffic, up and down",
     "s": "its seconds on one thread",
 }
@@ -29,9 +31,10 @@ def leaderboard(rows: Iterable[Row], view: View, superseded: int = 0) -> Documen
     board = columns(rows, view)
     tables = _ranks(board, view)
     for column in board:
-        tables += [_table(column, board), *_chosen(column, board)]
-        is_headline = not view.validation and view.select == "val" and not view.metric
-        if is_headline and column.example.metric == "average_precision":
+        tables.append(_table(column, board))
+        if column.example.settings.get("shared"):
+            tables += chosen_values(column, board)
+        if view.is_headline(column.example) and column.example.metric == "average_precision":
             tables += recall_table(column, board)
     shown = {header[-1] for table in tables for header in table.headers}
     explained = (f" {name}: {text}." for name, text in EXPLAINED.items() if name in shown)
@@ -95,7 +98,11 @@ def _line(column: Column, cell: Cell, is_personal: bool) -> dict[str, Text]:
         line[f"vs {view.label(view.baseline)}"] = phrases.difference(
             found, cell.method in column.significant
         )
-    if not view.validation:
+    if view.is_headline(column.example) and column.example.attack != "none":
+        line["No attack"] = phrases.number(cell.mean_of(lambda row: row.score_unattacked))
+        if any(row.backdoor_success is not None for each in column.cells for row in each.rows):
+            line["Backdoor"] = phrases.number(cell.mean_of(lambda row: row.backdoor_success))
+    if not (view.validation or view.is_judged):
         for rule, header in OTHER_RULES.items():
             if rule != view.select:
                 line[header] = phrases.number(cell.mean_of(partial(view.score, select=rule)))
@@ -128,19 +135,3 @@ def _guess(column: Column, field: str) -> str:
     rows = (row for cell in column.cells for row in cell.rows)
     by_seed = {row.seed: score for row in rows if (score := getattr(row, field)) is not None}
     return f"{fmean(by_seed.values()):.1f}" if by_seed else ""
-
-
-def _chosen(column: Column, board: Sequence[Column]) -> list[Table]:
-    """One configuration for each method, where a shared search chose it."""
-    if not column.example.settings.get("shared"):
-        return []
-    lines = [
-        [
-            replace(phrases.name(cell), tags=tuple(mark for mark in cell.marks if mark != TUNED)),
-            Text(", ".join(f"{k}={show(v)}" for k, v in sorted(values.items())) or "its defaults"),
-        ]
-        for cell in column.cells
-        for values in [row.tuned for row in cell.rows if row.tuned is not None][:1]
-    ]
-    title = f"Chosen values: {phrases.title(column, board)}"
-    return [Table(title=title, headers=headed("Method", "Values"), lines=lines)]

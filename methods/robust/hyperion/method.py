@@ -85,7 +85,7 @@ class HyperionClient(Client):
         own, _ = nearest_prototypes(h, self.labels.y, self.model.prototypes)
         keep = max(1, floor_share(0.95, int(self.kept.sum())))
         self.kept = smallest(own.masked_fill(~self.kept, math.inf), keep)
-        self.flag(~self.kept)
+        self.flag(~self.kept, doubts=own)
 
 
 class HyperionServer(Server):
@@ -93,9 +93,10 @@ class HyperionServer(Server):
 
     def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
         prototypes = torch.stack([upload["prototypes"] for upload in uploads.values()])
-        flagged = outliers(majority_scores(prototypes)) & self.method.detect
+        scores = majority_scores(prototypes)
+        flagged = outliers(scores) & self.method.detect
         noisy = [peer for peer, is_flagged in zip(uploads, flagged, strict=True) if is_flagged]
-        self.flag(noisy)
+        self.flag(noisy, dict(zip(uploads, (-scores.sum(dim=0)).tolist(), strict=True)))
         super().aggregate({peer: upload for peer, upload in uploads.items() if peer not in noisy})
         pooled = consensus(prototypes[~flagged])
         if self.method.refine:

@@ -1,0 +1,64 @@
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from fedbench import InputError, Method, Peer, floor_share, param
+
+from .._shared.aggregators import RobustServer, krum_scores, squared_distances, trimmed_mean
+
+
+def selection(uploads: Tensor, bad: int) -> list[int]:
+    """K - 2f uploads, each of which is Krum's choice among those that are left."""
+    distances, left, chosen = squared_distances(uploads), list(range(len(uploads))), list[int]()
+    while len(chosen) < len(uploads) - 2 * bad:
+        chosen.append(left.pop(int(krum_scores(distances[left][:, left], bad).argmin())))
+    return chosen
+
+
+def around_median(uploads: Tensor, count: int) -> Tensor:
+    """In each coordinate, the mean of the `count` values that lie closest to the median."""
+    gaps = (uploads - trimmed_mean(uploads, cut=len(uploads))).abs()
+    return uploads.gather(0, gaps.argsort(dim=0, stable=True)[:count]).mean(dim=0)
+
+
+class BulyanServer(RobustServer):
+    method: "Bulyan"
+
+    def combine(self, uploads: Tensor, peers: Sequence[Peer]) -> Tensor:
+        bad = min(self.method.assumed(len(peers)), max(0, len(peers) - 3) // 4)
+        chosen = selection(uploads, bad)
+        is_left_out = ~torch.isin(torch.arange(len(peers)), torch.tensor(chosen))
+        self.judge(peers, is_left_out, krum_scores(squared_distances(uploads), bad))
+        return around_median(uploads[chosen], len(chosen) - 2 * bad)
+
+
+class Bulyan(Method):
+    """Picks uploads by Krum again and again, and then averages the values near their median.
+
+    With f of K clients assumed bad, it picks K - 2f uploads, and averages the K - 4f values that
+    are closest to the median in each coordinate. That needs K >= 4f + 3. Uploads that are not
+    picked count as flagged.
+    """
+
+    citation = (
+        "El Mhamdi, Guerraoui and Rouault. The Hidden Vulnerability of Distributed Learning in "
+        "Byzantium. ICML 2018."
+    )
+    departures = (
+        "It is applied to weights after several local steps, not to single gradients.",
+        "Uploads that are not finite are dropped first, and f is lowered if too few are left.",
+    )
+    server = BulyanServer
+
+    bad: float = param(0.1, minimum=0, below=0.25, doc="share assumed bad (f / K); f is at least 1")
+
+    def assumed(self, participants: int) -> int:
+        return max(1, floor_share(self.bad, participants)) if self.bad else 0
+
+    def check_clients(self, participants: int) -> None:
+        if (bad := self.assumed(participants)) and participants < 4 * bad + 3:
+            raise InputError(
+                f"with {bad} assumed bad it needs {4 * bad + 3} clients in a round, and there are "
+                f"{participants}. Use more clients, or a lower bad."
+            )
