@@ -9,6 +9,7 @@ from .data.noise import RateNoise as RateNoise
 from .data.own import read_graph as read_graph
 from .data.pairs import unlinked_pairs as unlinked_pairs
 from .data.partitioner import Partitioner as Partitioner
+from .data.scenario import ALL_TASKS as ALL_TASKS
 from .data.sources import DataFile as DataFile
 from .errors import InputError as InputError
 from .federation.attack import Attack as Attack
@@ -21,6 +22,8 @@ from .federation.optimizers import Optimizer as Optimizer
 from .federation.peer import Peer as Peer
 from .federation.peer import call_all as call_all
 from .federation.peer import call_each as call_each
+from .federation.relay import Offer as Offer
+from .federation.relay import relay_sums as relay_sums
 from .federation.schedules import Schedule as Schedule
 from .federation.server import Server as Server
 from .federation.weights import Weights as Weights

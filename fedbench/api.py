@@ -11,6 +11,7 @@ from .data.sources import Sources
 from .planning.entries import Entries
 from .planning.planner import Planner
 from .planning.shards import shard_of
+from .planning.suitability import check_clients
 from .reports.commands import command
 from .reports.formats.markdown import markdown
 from .reports.tables.leaderboard import leaderboard
@@ -95,7 +96,7 @@ def run(
         missing = [run for run in runs if run.key not in reuse.rows]
         searches = [run for run in missing if run.search]
         for each in missing:
-            planner.scenario(each)
+            check_clients(each, planner.scenario(each))
         for each in searches:
             tuning.check_searchable(planner, each)
     if dry_run:

@@ -43,7 +43,10 @@ class Backdoor(Attack):
         x = graph.x
         columns = rng.permutation(x.shape[1])[: self.columns]
         typical = float((x.square() @ torch.ones(x.shape[1], 1, dtype=x.dtype)).mean().sqrt())
-        value, nodes = self.length * typical / len(columns) ** 0.5, rows.numpy(force=True)
+        value, nodes = (
+            self.length * typical / len(columns) ** 0.5,
+            graph.nodes_in(rows).numpy(force=True),
+        )
         places = np.repeat(nodes, len(columns)), np.tile(columns, len(nodes))
         if isinstance(x, Tensor):
             x = x.clone()

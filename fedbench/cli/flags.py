@@ -50,9 +50,11 @@ AXES = {
     "protocol": text("NAME", "standard (default), robust or personalized. Sets the next flags."),
 }
 DRAWS = {
+    "task": text("node|link|graph", "What is classified. Default: the data set's own."),
     "partition": text("ITEM", "How nodes go to clients, such as metis."),
     "split": text("TRAIN/VAL/TEST", "Such as 0.2/0.4/0.4."),
     "split_within": text("class|client|graph", "Split each class; each client's; or all at once."),
+    "test_nodes": text("seen|unseen", "Whether they and their edges are there in training."),
     "val_noise": text("same|none", "Noise on validation labels."),
     "features": text("balanced|raw|rows|standard|unit", "How features are scaled."),
     "component": text("all|largest", "Which part of the graph to use."),

@@ -10,7 +10,7 @@ from .sources import DataFile
 
 
 class Dataset(Plugin):
-    """A graph with one label per node."""
+    """A graph with one label per node, or many graphs with a label each."""
 
     plugin_kind = Kind.DATASETS
     licence: ClassVar[str] = ""
@@ -18,6 +18,10 @@ class Dataset(Plugin):
     def defaults(self, protocol: str) -> Mapping[str, object]:
         """Settings that replace the protocol's on this graph, such as `{"metric": "macro_f1"}`."""
         return {}
+
+    def client_count(self) -> int:
+        """How many real clients the graph names, for the partition `given`."""
+        return 0
 
     def files(self) -> Sequence[DataFile]:
         """The files that `read` needs. The engine finds or downloads them, and checks them."""

@@ -1,5 +1,6 @@
 """The pooled graph with its true labels. Methods never see this type."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,6 +17,7 @@ GIVEN = "given"
 """The partition and the split that a user's graph brings along."""
 # Above this share of non-zero entries, the sparse form takes more memory and gains little time.
 SPARSE_BELOW = 0.2
+HIGHEST_DEGREE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,26 @@ class Given:
 
     def of(self, nodes: Array) -> "Given":
         return Given(*(None if each is None else each[nodes] for each in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    """What lies beneath rows that are whole graphs."""
+
+    nodes: "GraphData"
+    graph_of: Array
+    """Each node's row, rising."""
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """What lies beneath rows that are pairs of nodes."""
+
+    nodes: "GraphData"
+    """With no edges but those between clients."""
+    parts: Sequence[Array]
+    """Each client's nodes."""
+    ends: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +72,8 @@ class GraphData:
     client_names: tuple[str, ...] = ()
     account: str | None = None
     """Of a user's graph: what its reader understood."""
+    beneath: Collection | Links | None = None
+    """Set where a row is a graph or a pair, and no node. The rows then have no edges."""
 
     def __post_init__(self) -> None:
         # Plug-ins are handed this graph, and an edit in place would spoil every run on it.
@@ -58,14 +82,43 @@ class GraphData:
             array.flags.writeable = False
 
     @classmethod
-    def from_edges(cls, features: Any, edges: Any, labels: Any) -> Self:
-        """`edges` has one (source, target) row per edge; direction, repeats and loops are lost."""
+    def from_edges(cls, features: Any, edges: Any, labels: Any, clients: Any = None) -> Self:
+        """`edges` has one (source, target) row per edge; direction, repeats and loops are lost.
+
+        `clients` names each node's holder, if the graph has real ones.
+        """
         labels = np.array(labels, dtype=np.int64)
         features, size = _checked(features, len(labels)), len(labels)
         if size == 0 or labels.min() < -1 or labels.max() <= 0:
             raise InputError("labels must count from 0, and there must be two classes or more.")
         adjacency = _adjacency(edges, size)
-        return cls(features, adjacency, labels, int(labels.max()) + 1, np.arange(size))
+        graph = cls(features, adjacency, labels, int(labels.max()) + 1, np.arange(size))
+        if clients is None:
+            return graph
+        names, numbers = np.unique(clients, return_inverse=True)
+        return replace(graph, given=Given(clients=numbers), client_names=tuple(map(str, names)))
+
+    @classmethod
+    def from_graphs(cls, features: Any, edges: Any, graph_of: Any, labels: Any) -> Self:
+        """Many graphs, each with a label. `graph_of` gives each node's, counting from 0.
+
+        Without `features`, a node has an indicator of its degree.
+        """
+        graph_of, size = np.asarray(graph_of, dtype=np.int64), len(graph_of)
+        if not np.array_equal(np.unique(graph_of), np.arange(len(labels))):
+            raise InputError(f"there are {len(labels)} labels, and each needs a graph with nodes.")
+        adjacency = _adjacency(edges, size)
+        if np.not_equal(*(graph_of[ends] for ends in adjacency.nonzero())).any():
+            raise InputError("an edge joins two graphs. Delete it, or make them one.")
+        if features is None:
+            degrees = np.diff(adjacency.indptr).clip(max=HIGHEST_DEGREE)
+            features = sparse.csr_array((np.ones(size), (np.arange(size), degrees)))
+        nodes = GraphData(
+            _checked(features, size), adjacency, np.full(size, -1), 0, np.arange(size)
+        )
+        order = np.argsort(graph_of, kind="stable")
+        collection = Collection(nodes.subgraph(order), graph_of[order])
+        return replace(cls.from_edges(_means(collection), [], labels), beneath=collection)
 
     def changed(self, *, features: Any = None, edges: Any = None) -> Self:
         """The same nodes with other features or edges, given as for `from_edges`."""
@@ -95,6 +148,8 @@ class GraphData:
         features = (x.data, x.indices, x.indptr, np.array(x.shape)) if sparse.issparse(x) else (x,)
         given = (self.given.clients, self.given.roles, self.given.true_labels)
         extras = [np.append(each, kind) for kind, each in enumerate(given) if each is not None]
+        if isinstance(beneath := self.beneath, Collection):
+            extras += [beneath.graph_of, np.frombuffer(beneath.nodes.digest.encode(), np.uint8)]
         return array_digest(*features, adjacency.indices, adjacency.indptr, self.labels, *extras)
 
     def subgraph(self, nodes: Array) -> Self:
@@ -111,14 +166,28 @@ class GraphData:
         )
 
     def largest_component(self) -> Self:
+        if self.beneath:
+            return self
         _, component = connected_components(self.adjacency, directed=False)
         return self.subgraph(np.flatnonzero(component == np.bincount(component).argmax()))
 
     def scaled(self, scaling: Scaling) -> Self:
         if scaling == "raw":
             return self
+        if isinstance(self.beneath, Collection):
+            scaled = replace(self.beneath, nodes=self.beneath.nodes.scaled(scaling))
+            return replace(self, features=_compact(_means(scaled)), beneath=scaled)
         x = SCALINGS[scaling](self.features)
         return replace(self, features=x if scaling == "balanced" else _compact(x))
+
+
+def _means(collection: Collection) -> Any:
+    """They stand for a graph's features where noise depends on those."""
+    graph_of = collection.graph_of
+    shares = 1 / np.bincount(graph_of)[graph_of]
+    return (
+        sparse.csr_array((shares, (graph_of, np.arange(len(graph_of))))) @ collection.nodes.features
+    )
 
 
 def _checked(features: Any, size: int) -> Any:

@@ -34,6 +34,8 @@ def load(dataset: Dataset, sources: Sources) -> GraphData:
         if not all(file.sha256 for file in files) and sources.discard(files, paths):
             raise Unavailable(f"{error} The download was not kept.") from None
         raise
+    if graph.beneath or graph.client_names:  # the cache holds plain graphs only
+        return graph
     with suppress(OSError):  # a cache that cannot be written only costs time
         _write_parsed(parsed, graph)
     return graph

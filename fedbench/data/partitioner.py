@@ -1,6 +1,7 @@
 """The base class of partitioners, and the checks on what they return."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ class Partitioner(Plugin):
     """Deals a graph's nodes out to clients."""
 
     plugin_kind = Kind.PARTITIONS
+    follows_edges: ClassVar[bool] = False
+    """If so, it cannot deal out whole graphs."""
 
     def assign(self, graph: GraphData, clients: int, rng: Rng) -> Sequence[Array]:
         """One array of nodes per client. Arrays may overlap or leave nodes out."""

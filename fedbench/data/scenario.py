@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal, get_args
 
 import numpy as np
 
 from ..errors import InputError
 from ..seeds import stream
 from .arrays import Array, array_digest
-from .graph_data import Given, GraphData
+from .graph_data import Collection, Given, GraphData
+from .links import link_rows
 from .noise import Noise, NoisyLabels, clients_in, corrupt
 from .partitioner import Partitioner, owners, partition
 from .splits import Role, Split
+
+Task = Literal["node", "link", "graph"]
+"""What a row is: a node, a pair of nodes or a whole graph."""
+ALL_TASKS: tuple[Task, ...] = get_args(Task)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,28 @@ class Scenario:
     noise: NoisyLabels
     liars: tuple[int, ...] = ()
     """The clients that an attack controls. They are never scored."""
+    hides_test_nodes: bool = False
+    corrupted: GraphData | None = None
+    """Takes the place of `node_graph`."""
+
+    @cached_property
+    def node_graph(self) -> GraphData:
+        """What messages pass over. Of a client's pairs, that is the training ones seen as links."""
+        beneath = self.graph.beneath
+        if self.corrupted or beneath is None:
+            return self.corrupted or self.graph
+        if isinstance(beneath, Collection):
+            return beneath.nodes
+        known = beneath.ends[(self.layout.roles == Role.TRAIN) & (self.observed == 1)]
+        return beneath.nodes.changed(edges=np.concatenate([beneath.nodes.edges(), known]))
+
+    @property
+    def node_parts(self) -> Sequence[Array]:
+        """Each client's nodes of `node_graph`."""
+        beneath, parts = self.graph.beneath, self.layout.parts
+        if isinstance(beneath, Collection):
+            return [np.flatnonzero(np.isin(beneath.graph_of, rows)) for rows in parts]
+        return beneath.parts if beneath else parts
 
     @property
     def observed(self) -> Array:
@@ -41,12 +69,7 @@ class Scenario:
 
     @property
     def client_names(self) -> list[str]:
-        """The user's names where the clients are theirs, and else numbers."""
-        owners, parts = self.graph.given.clients, self.layout.parts
-        if owners is None or any(len(np.unique(owners[nodes])) > 1 for nodes in parts):
-            return [str(client) for client in range(len(parts))]
-        names = [self.graph.client_names[owners[nodes[0]]] for nodes in parts]
-        return names if len(set(names)) == len(names) else list(map(str, range(len(parts))))
+        return client_names(self.graph, self.layout.parts)
 
     @property
     def class_names(self) -> list[str]:
@@ -59,11 +82,35 @@ class Scenario:
         return float(wrong[training].mean()) if training.any() else None
 
 
-def draw_layout(
-    graph: GraphData, partitioner: Partitioner, clients: int, split: Split | None, seed: int
-) -> Layout:
-    """Without a `split`, the graph's own is used."""
+def client_names(graph: GraphData, parts: Sequence[Array]) -> list[str]:
+    """The graph's own names where the clients are its own, and else numbers."""
+    given, numbers = graph.given.clients, list(map(str, range(len(parts))))
+    if given is None or any(len(np.unique(given[nodes])) > 1 for nodes in parts):
+        return numbers
+    names = [graph.client_names[given[nodes[0]]] for nodes in parts]
+    return names if len(set(names)) == len(names) else numbers
+
+
+def draw_rows(
+    graph: GraphData, task: Task, partitioner: Partitioner, clients: int, seed: int
+) -> tuple[GraphData, list[Array]]:
+    """The task's rows, and those of each client."""
+    if graph.beneath and partitioner.follows_edges:
+        raise InputError("whole graphs have no edges between them. Use random or dirichlet:ALPHA.")
     parts = partition(partitioner, graph, clients, stream(seed, "partition"))
+    if task != "link":
+        return graph, parts
+    if overlap(parts):
+        raise InputError("--task link needs clients that share no node.")
+    return link_rows(graph, parts, client_names(graph, parts), stream(seed, "pairs"))
+
+
+def overlap(parts: Sequence[Array]) -> bool:
+    return bool(np.bincount(np.concatenate(parts)).max() > 1)
+
+
+def draw_split(graph: GraphData, parts: Sequence[Array], split: Split | None, seed: int) -> Layout:
+    """Without a `split`, the graph's own is used."""
     owner = owners(parts, graph.size)
     if split is None:
         if graph.given.roles is None:
@@ -78,7 +125,7 @@ def draw_layout(
     roles = split.roles(owner, graph.labels, stream(seed, "split"))
     if len(np.unique(graph.labels[roles == Role.TRAIN])) < 2:
         raise InputError(
-            f"with {clients} clients, the split {split} gives training nodes to fewer than two "
+            f"with {len(parts)} clients, the split {split} gives training nodes to fewer than two "
             "classes. Use fewer clients, a larger training share, or "
             "--split-within class."
         )

@@ -32,7 +32,9 @@ class Blueprint:
         self._method, self._settings, self._seed = method, settings, seed
         self.clock, self.journal = Clock(settings.rounds, settings.local_steps), Journal()
         self._make_optimizer = for_clients(method, settings, self.clock)
-        self._factory = ModelFactory(settings.backbone.plugin, features, classes, seed)
+        self._factory = ModelFactory(
+            settings.backbone.plugin, features, classes, seed, settings.task
+        )
         with TorchStream(stream(seed, "weights")).active():
             self.model = method.build(self._factory)
 

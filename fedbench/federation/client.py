@@ -33,6 +33,10 @@ class Client:
     `--batch-size` then swaps `graph` and `labels` for a sample during `objective`. A subclass that
     overrides one of the three must say so again.
     """
+    predicts_anywhere: ClassVar[bool] = True
+    """That this class's `predict` reads only its model, `graph`, `labels` and what `setup` makes of
+    the labels. It can then serve nodes that it never saw. One that overrides it must say so again.
+    """
 
     def __init__(
         self,
@@ -62,7 +66,7 @@ class Client:
         self.clock = clock
         self.rng = rng
         """For the method's own draws. Dropout uses another stream, so these never move it."""
-        self._true_noise = holding.true_noise
+        self._true_noise, self._cut_edges = holding.true_noise, holding.cut_edges
         self._journal, self._sampler = journal, sampler
 
     def setup(self) -> None:
@@ -132,7 +136,8 @@ class Client:
     @cached_property
     def unlabelled(self) -> Tensor:
         """The rows of the graph that have no training label."""
-        is_training = torch.zeros(len(self.ids), dtype=torch.bool)
+        rows = self.ids if self.graph.rows is None else self.graph.rows
+        is_training = torch.zeros(len(rows), dtype=torch.bool)
         is_training[self.labels.nodes] = True
         return (~is_training).nonzero().flatten()
 
@@ -141,6 +146,13 @@ class Client:
         if self._true_noise is None:
             raise PermissionError("true_noise needs Oracle.TRUE_NOISE in the method's oracles()")
         return self._true_noise
+
+    @property
+    def cut_edges(self) -> Tensor:
+        """A row of own nodes over a row of the `ids` of their neighbours at other clients."""
+        if self._cut_edges is None:
+            raise PermissionError("cut_edges needs the method's uses_cut_edges() to return True")
+        return self._cut_edges
 
     def log(self, **values: object) -> None:
         """Records numbers or arrays. Those of one name and round are averaged."""
@@ -181,9 +193,16 @@ def keeps(client: Client, *hooks: str) -> bool:
 
 
 def can_take_batches(cls: type[Client]) -> bool:
-    hooks = "train", "objective", "loss"
+    return _declares(cls, "takes_batches", "train", "objective", "loss")
+
+
+def can_predict_anywhere(cls: type[Client]) -> bool:
+    return _declares(cls, "predicts_anywhere", "predict")
+
+
+def _declares(cls: type[Client], promise: str, *hooks: str) -> bool:
     owners = (next(base for base in cls.__mro__ if hook in vars(base)) for hook in hooks)
-    return all(vars(owner).get("takes_batches") for owner in owners)
+    return all(vars(owner).get(promise) for owner in owners)
 
 
 def predict_on(client: Client, graph: Graph, model: Model) -> Tensor:

@@ -13,7 +13,7 @@ class Labels:
     """Training nodes and their observed labels, which may be wrong."""
 
     nodes: Tensor
-    """Rows of the client's graph, in rising order."""
+    """Rows of the client's graph, in rising order. Under another task they are pairs or graphs."""
     y: Tensor
     classes: int
     """The number of classes in the whole data set."""
@@ -44,3 +44,4 @@ class Holding:
     labels: Labels
     ids: Tensor
     true_noise: TrueNoise | None = None
+    cut_edges: Tensor | None = None

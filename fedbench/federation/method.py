@@ -3,6 +3,7 @@
 from enum import Enum
 from typing import ClassVar
 
+from ..data.scenario import ALL_TASKS, Task
 from ..errors import InputError
 from ..models.factory import ModelFactory
 from ..models.model import Ability, Model
@@ -29,6 +30,9 @@ class Method(Plugin):
     marks: ClassVar[tuple[str, ...]] = ()
     """Shown beside the name in every table, such as "reimplementation" or "shares data"."""
 
+    tasks: ClassVar[tuple[Task, ...]] = ("node",)
+    """`ALL_TASKS`, if it only ever takes the rows of `out` as rows, and never as nodes."""
+
     nested: ClassVar = {"optimizer": Optimizer}
 
     optimizer: str | None = param(None, doc="the clients' optimiser, if not the table's")
@@ -52,6 +56,8 @@ class Method(Plugin):
                     raise InputError(
                         f"`{key}` would never be used. Write `{name} = {value.__name__}`."
                     )
+        if not isinstance(cls.tasks, tuple | list) or not set(cls.tasks) <= set(ALL_TASKS):
+            raise InputError(f"`tasks` must be a tuple of some of {ALL_TASKS}.")
         for name in ("needs", "oracles"):
             if not callable(getattr(cls, name)):
                 raise InputError(f"`{name}` must be a method that returns a set.")
@@ -70,6 +76,10 @@ class Method(Plugin):
     def needs(self) -> set[Ability]:
         """What the backbone must support. This is checked before any training."""
         return set()
+
+    def uses_cut_edges(self) -> bool:
+        """Whether clients may read `cut_edges`. Tables then mark the method."""
+        return False
 
     def oracles(self) -> set[Oracle]:
         return set()

@@ -16,6 +16,7 @@ class ModelFactory:
     features: int
     classes: int
     seed: int
+    task: str = "node"
     made: int = 0
 
     @property
@@ -32,7 +33,11 @@ class ModelFactory:
         self.made += 1
         backbone, outputs = self.backbone.changed(**changes), outputs or self.classes
         with TorchStream(stream(self.seed, "backbone", self.made)).active():
-            if not backbone.head:
+            if not backbone.head and self.task == "node":
                 return backbone.build(self.features, outputs)
             body = backbone.build(self.features, backbone.hidden)
             return Headed(body, backbone.hidden, outputs, backbone.dropout)
+
+    def headed(self, body: Model) -> Model:
+        """A network of your own, with `hidden` outputs a node, under the task's rows and head."""
+        return Headed(body, self.hidden, self.classes, self.dropout)

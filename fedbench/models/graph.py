@@ -1,7 +1,7 @@
 """The graph that a model runs on. It holds no labels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
 
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..data.graph_data import GraphData
 from .kernels.sparse import Pattern, SparseMatrix, state_of
+from .rows import Rows
 
 
 class Operator(Protocol):
@@ -30,6 +31,10 @@ class Graph:
     """One per edge, or None for all ones. Gradients flow through them."""
     operator: Operator | None = None
     """Stands in for the normalised adjacency, if given."""
+    rows: Rows | None = None
+    """What a row of a model's output is, if not a node. Every view keeps it."""
+    foreign_sums: Tensor | SparseMatrix | None = None
+    """What absent neighbours add to `propagation @ x`, for the first layer."""
     _matrices: dict[object, tuple[object, SparseMatrix]] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -84,21 +89,30 @@ class Graph:
 
     def with_features(self, x: Tensor | SparseMatrix) -> "Graph":
         """The same edges, without normalising them again."""
-        graph = Graph(x, self.edges, self.edge_weights, self.operator)
+        graph = replace(self, x=x)
         vars(graph)["_matrices"] = self._matrices
         return graph
 
     def with_weights(self, weights: Tensor) -> "Graph":
         """The same edges, without sorting them again. An edge of weight 0 is as good as absent."""
-        graph = Graph(self.x, self.edges, weights)
+        graph = replace(self, edge_weights=weights, operator=None)
         vars(graph)["_layout"] = self._layout
         return graph
 
     def with_edges(self, edges: Tensor) -> "Graph":
-        return Graph(self.x, edges)
+        return replace(self, edges=edges, edge_weights=None, operator=None)
 
     def with_operator(self, operator: Operator) -> "Graph":
-        return Graph(self.x, self.edges, self.edge_weights, operator)
+        return replace(self, operator=operator)
+
+    def with_rows(self, rows: Rows) -> "Graph":
+        graph = self.with_features(self.x)
+        vars(graph)["rows"] = rows
+        return graph
+
+    def nodes_in(self, rows: Tensor) -> Tensor:
+        """The nodes that make up some rows."""
+        return rows if self.rows is None else self.rows.nodes_in(rows)
 
     def adjacency(self) -> Any:
         """The unweighted edges as a SciPy CSR array, with a row for each target."""

@@ -22,7 +22,7 @@ class Output:
 
 
 class Model(nn.Module):
-    """A network from a graph to one row of logits per node."""
+    """A network from a graph to one row of logits per node, or per row of the graph's task."""
 
     if TYPE_CHECKING:
 
@@ -41,6 +41,7 @@ class Ability(Enum):
 
     EDGE_WEIGHTS = "differentiable edge weights"
     OPERATOR = "another propagation operator"
+    FOREIGN_SUMS = "sums over absent neighbours"
 
 
 class Backbone(Plugin):

@@ -11,7 +11,6 @@ from typing import Any, Self
 from ..data.dataset import Dataset
 from ..data.graph_data import GIVEN
 from ..data.noise import Noise
-from ..data.own import OwnGraph
 from ..errors import InputError, match_name
 from ..federation.method import Method
 from ..plugins.choice import Choice, choose
@@ -123,18 +122,19 @@ class Grid:
     def _own_clients(self, dataset: Choice[Dataset]) -> int:
         """How many clients the graph names, if it is they who take part, and else 0."""
         take_part = self.settings[dataset.item].partition.item == GIVEN
-        own = dataset.plugin
-        return len(own.graph.client_names) if take_part and isinstance(own, OwnGraph) else 0
+        return dataset.plugin.client_count() if take_part else 0
 
     def _check(self) -> None:
         check_count(self.size)
         for dataset in self.datasets:
             if (count := self._own_clients(dataset)) and self.clients:
                 raise InputError(
-                    f"{dataset.item} names its {count} clients in its `client` column. "
+                    f"{dataset.item} names its {count} clients. "
                     "Leave out --clients, or add a --partition to cut it anew."
                 )
-        for settings in {each.backbone.item: each for each in self.settings.values()}.values():
+        for settings in {
+            (each.backbone.item, each.task): each for each in self.settings.values()
+        }.values():
             for method in self.methods:
                 check_suits(method, settings)
 

@@ -22,7 +22,7 @@ def inspect(
     planner, inspections = Planner(Sources.from_environment(data_dir, offline)), []
     for run in planner.keyed(planner.suite(None, flags, {"methods": Method, "seeds": 1}).runs()):
         scenario, settings = planner.scenario(run), run.settings
-        graph = scenario.graph
+        graph = scenario.node_graph
         sizes = (
             f"{counted(graph.size, 'node')}, {counted(graph.adjacency.nnz // 2, 'edge')} and "
             f"{counted(graph.features.shape[1], 'feature')}."
@@ -31,7 +31,7 @@ def inspect(
             Inspection(
                 title=f"{run.dataset.item}, noise {run.noise.item}, "
                 f"{counted(run.clients, 'client')}, seed {run.seed}",
-                summary=f"{graph.account or sizes} Protocol {settings.protocol}, "
+                summary=f"{scenario.graph.account or sizes} Protocol {settings.protocol}, "
                 f"partition {settings.partition.item}, split {settings.split or GIVEN}.",
                 classes=scenario.class_names,
                 clients=[_facts(scenario, k, name) for k, name in enumerate(scenario.client_names)],
@@ -41,11 +41,15 @@ def inspect(
 
 
 def _facts(scenario: Scenario, client: int, name: str) -> ClientFacts:
-    nodes = scenario.layout.parts[client]
-    adjacency, labels = scenario.graph.adjacency[nodes], scenario.graph.true_labels[nodes]
-    source, target = (labels[ends] for ends in adjacency[:, nodes].nonzero())
+    rows, nodes, graph = (
+        scenario.layout.parts[client],
+        scenario.node_parts[client],
+        scenario.node_graph,
+    )
+    adjacency, labels = graph.adjacency[nodes], scenario.graph.true_labels[rows]
+    source, target = (graph.true_labels[nodes][ends] for ends in adjacency[:, nodes].nonzero())
     known = (source >= 0) & (target >= 0)
-    roles = np.bincount(scenario.layout.roles[nodes], minlength=len(Role)).tolist()
+    roles = np.bincount(scenario.layout.roles[rows], minlength=len(Role)).tolist()
     return ClientFacts(
         name=name,
         nodes=len(nodes),
@@ -53,6 +57,6 @@ def _facts(scenario: Scenario, client: int, name: str) -> ClientFacts:
         cut_edges=adjacency.nnz - len(source),
         homophily=float((source == target)[known].mean()) if known.any() else None,
         split=(roles[Role.TRAIN], roles[Role.VAL], roles[Role.TEST]),
-        noise_rate=scenario.noise_rate(nodes),
+        noise_rate=scenario.noise_rate(rows),
         class_counts=np.bincount(labels[labels >= 0], minlength=scenario.graph.classes).tolist(),
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ..data.corruption import corrupted
+from ..data.graph_data import Collection
 from ..data.partitioner import owners
 from ..data.scenario import Scenario
 from ..federation.method import Method, Oracle
@@ -33,9 +34,10 @@ class Job:
         scenario, corruption = self.scenario, self.settings.corrupt
         if corruption is None:
             return scenario
-        owner = owners(scenario.layout.parts, scenario.graph.size)
-        rng = stream(self.row.seed, "corruption")
-        return replace(scenario, graph=corrupted(scenario.graph, corruption.plugin, owner, rng))
+        graph, beneath = scenario.node_graph, scenario.graph.beneath
+        owner, rng = owners(scenario.node_parts, graph.size), stream(self.row.seed, "corruption")
+        piece = beneath.graph_of if isinstance(beneath, Collection) else None
+        return replace(scenario, corrupted=corrupted(graph, corruption.plugin, owner, rng, piece))
 
     def failure(self, error: str, trace: str | None = None) -> Record:
         return Record(row=replace(self.row, error=error), traceback=trace)

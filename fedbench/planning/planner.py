@@ -10,7 +10,7 @@ from ..data.arrays import array_digest
 from ..data.dataset import Dataset
 from ..data.graph_data import GraphData
 from ..data.loading import load
-from ..data.scenario import Layout, Scenario, draw_layout, draw_scenario
+from ..data.scenario import Layout, Scenario, draw_rows, draw_scenario, draw_split
 from ..data.sources import Sources, Unavailable
 from ..plugins.choice import Choice, choose
 from ..plugins.faults import blame
@@ -20,7 +20,7 @@ from .entries import distinct
 from .grid import DEFAULT_DATASET, Grid, check_count
 from .job import Job
 from .runs import Run
-from .suitability import check_clients, with_liars
+from .suitability import with_liars
 from .suites import Suite, each_setting
 
 STAND_IN = "synthetic"
@@ -32,7 +32,7 @@ class Planner:
     def __init__(self, sources: Sources, device: str = "cpu") -> None:
         self.sources, self.device = sources, device
         self._graphs: dict[object, GraphData] = {}
-        self._layouts: dict[object, Layout] = {}
+        self._layouts: dict[object, tuple[GraphData, Layout]] = {}
         self._scenarios: dict[object, Scenario] = {}
 
     def suite(
@@ -85,24 +85,24 @@ class Planner:
 
     def scenario(self, run: Run) -> Scenario:
         settings, graph = run.settings, self.graph(run)
-        place = id(graph), _named(settings.partition), settings.split, run.clients, run.seed
+        rows = id(graph), settings.task
+        place = rows, _named(settings.partition), settings.split, run.clients, run.seed
         if place not in self._layouts:
             with blame(f"partition {settings.partition.item} of {run.dataset.item}"):
                 partitioner = settings.partition.plugin
-                layout = draw_layout(graph, partitioner, run.clients, settings.split, run.seed)
-            self._layouts[place] = layout
+                graph, parts = draw_rows(graph, settings.task, partitioner, run.clients, run.seed)
+                self._layouts[place] = graph, draw_split(graph, parts, settings.split, run.seed)
         key = place, _named(run.noise), settings.val_noise
         if key not in self._scenarios:
             with blame(f"noise {run.noise.item} on {run.dataset.item}"):
                 noisy_validation = settings.val_noise == "same"
                 self._scenarios[key] = draw_scenario(
-                    graph, self._layouts[place], run.noise.plugin, run.seed, noisy_validation
+                    *self._layouts[place], run.noise.plugin, run.seed, noisy_validation
                 )
-        scenario = self._scenarios[key]
+        scenario = replace(self._scenarios[key], hides_test_nodes=settings.test_nodes == "unseen")
         if settings.attack:
             with blame(f"attack {settings.attack.item}"):
                 scenario = with_liars(scenario, settings.attack.plugin, run.seed)
-        check_clients(run, scenario)
         return scenario
 
     def job(self, run: Run, save: bool = False) -> Job:

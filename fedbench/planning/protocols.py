@@ -3,6 +3,8 @@
 DEFAULT = "standard"
 FANOUT = 10
 _COMMON: dict[str, object] = {
+    "task": "node",
+    "test_nodes": "seen",
     "rounds": 100,
     "batch_size": 0,
     "fanout": FANOUT,
@@ -70,3 +72,8 @@ PROTOCOLS = {
 }
 BACKBONE_DEFAULTS = {"personalized": {"hidden": 128, "head": True}}
 """By protocol, for the parameters of whichever backbone is chosen."""
+TASK_DEFAULTS: dict[str, dict[str, object]] = {
+    "node": {},
+    "graph": {"partition": "random", "split": "0.6/0.2/0.2"},
+    "link": {"split": "0.8/0.1/0.1", "metric": "auroc", "balance": "none"},
+}

@@ -13,7 +13,7 @@ from ..federation.method import Method
 from ..plugins.choice import Choice, nested_choices
 from ..plugins.fingerprint import ENGINE, digest, in_engine
 from ..plugins.params import Params, Value, param
-from ..reports.view import ORACLE, TUNED
+from ..reports.view import CUT_EDGES, ORACLE, TUNED
 from ..results.record import TROUBLES, UNRECORDED, platform_of, run_key, run_title
 from .settings import Settings
 
@@ -107,6 +107,7 @@ class Run:
         method = self.method.changed(self.chosen or {}).plugin
         return {
             "dataset": self.dataset.item,
+            "task": self.settings.task,
             "protocol": self.settings.protocol,
             "clients": self.clients,
             "noise": self.noise.item,
@@ -116,6 +117,7 @@ class Run:
             "metric": self.settings.metric,
             "marks": [
                 *method.marks,
+                *[CUT_EDGES] * method.uses_cut_edges(),
                 *[ORACLE] * bool(method.oracles()),
                 *[TUNED] * bool(self.search),
             ],

@@ -10,6 +10,7 @@ from ..data.dataset import Dataset
 from ..data.graph_data import GIVEN
 from ..data.partitioner import Partitioner
 from ..data.scaling import POOLED, Scaling
+from ..data.scenario import Task
 from ..data.splits import Split, SplitWithin
 from ..errors import InputError, match_name, plain
 from ..evaluation.metrics import Metric
@@ -24,13 +25,14 @@ from ..plugins.faults import blame
 from ..plugins.params import NONE, Param, param
 from ..plugins.plugin import Plugin
 from ..results.record import TROUBLES
-from .protocols import BACKBONE_DEFAULTS, FANOUT, PROTOCOLS
+from .protocols import BACKBONE_DEFAULTS, FANOUT, PROTOCOLS, TASK_DEFAULTS
 
 PLUGIN_SETTINGS = ("partition", "backbone", "optimizer", "server_optimizer", "schedule", *TROUBLES)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    task: Task
     rounds: int = param(minimum=1, maximum=1_000_000)
     local_steps: int = param(minimum=1, maximum=100_000)
     batch_size: int = param(minimum=0)
@@ -48,6 +50,7 @@ class Settings:
     split: Split | None
     """None: the graph's own."""
     split_within: SplitWithin
+    test_nodes: Literal["seen", "unseen"]
     val_noise: Literal["same", "none"]
     metric: Metric
     scored: Literal["declared", "own"]
@@ -67,10 +70,17 @@ class Settings:
     ) -> Self:
         """The user's values win over the data set's defaults, and those over the protocol's."""
         values, overrides = parsed(PROTOCOLS[protocol]), parsed(overrides)
+        own = {}
         if dataset:
             with blame(f"data set {dataset.item}"):
-                values |= parsed(dataset.plugin.defaults(protocol))
+                own = parsed(dataset.plugin.defaults(protocol))
+        task = (values | own | overrides)["task"]
+        # What a data set says of its own labels does not hold for another task's.
+        layers = parsed(TASK_DEFAULTS[task]), own
+        for layer in layers if task == own.get("task", "node") else reversed(layers):
+            values |= layer
         values |= overrides
+        _check_task(values, own.get("task", "node"), dataset)
         optimizer, server = choose(Optimizer, values["optimizer"]), values["server_optimizer"]
         in_item, split = optimizer.plugin.lr, str(values["split"]).strip()
         if in_item and overrides.get("lr", in_item) != in_item:
@@ -107,6 +117,15 @@ class Settings:
         items = {k: c.typed_from(folder) if folder else c.item for k, c in self.choices.items()}
         texts = {**dict.fromkeys(PLUGIN_SETTINGS, NONE), "split": str(self.split or GIVEN), **items}
         return {name: texts.get(name, getattr(self, name)) for name in SETTING_NAMES}
+
+
+def _check_task(values: Mapping[str, Any], own: str, dataset: Choice[Dataset] | None) -> None:
+    task = values["task"]
+    if dataset and (task == "graph") != (own == "graph"):
+        holds = "many graphs with a label each" if own == "graph" else "one graph"
+        raise InputError(f"{dataset.item} holds {holds}, which does not suit --task {task}.")
+    if task != "node" and (values["batch_size"] or values["test_nodes"] == "unseen"):
+        raise InputError("--batch-size and --test-nodes are for --task node. Leave them out.")
 
 
 def _optional(base: type[Plugin], given: Any) -> Choice[Any] | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, pstdev
 
-from ..results.record import TROUBLES, Row
+from ..results.record import NAMED, Row
 from ..wording import natural
 from .statistics import Difference, paired, ranks, significant
 from .view import ORACLE, View
@@ -15,6 +15,7 @@ FOLLOWS_FROM = {
     "data": ("features", "component"),
     "features": ("privacy",),
     "lr": ("optimizer",),
+    **dict.fromkeys(("split", "metric", "balance"), ("task",)),
 }
 
 
@@ -84,7 +85,7 @@ class Column:
             "noise": row.noise,
             "clients": row.clients,
         }
-        facts |= {name: getattr(row, name) for name in TROUBLES}
+        facts |= {name: row.all_settings[name] for name in NAMED}
         facts |= {"protocol": row.protocol, **row.all_settings, "data": row.data_hash}
         files = {f"noise {name}": value for name, value in row.parameters["noise"].items()}
         facts = {**facts, **row.platform} | ({"from": row.outdated} if row.outdated else {})

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from statistics import fmean, stdev
 
 from ..plugins.params import show
-from ..results.record import TROUBLES
+from ..results.record import NAMED
 from ..wording import counted
 from .columns import Cell, Column, differs
 from .document import Text
@@ -91,10 +91,13 @@ def telling(column: Column, board: Sequence[Column], named: Sequence[str] = GRID
     return found
 
 
+def unusual(column: Column) -> list[str]:
+    return [key for key in NAMED if key in column.example.settings]
+
+
 def place(column: Column, board: Sequence[Column], without: Collection[str] = ()) -> list[str]:
     """The facts that name a setting."""
-    troubles = [key for key in TROUBLES if column.facts[key] != "none"]
-    keys = dict.fromkeys((*GRID, *troubles, *telling(column, board)))
+    keys = dict.fromkeys((*GRID, *unusual(column), *telling(column, board)))
     return [fact(key, column.facts[key]) for key in keys if key not in without]
 
 
@@ -104,7 +107,9 @@ def title(column: Column, board: Sequence[Column]) -> str:
 
 def legend(board: Sequence[Column], view: View) -> str:
     """Explains only what the tables can show."""
-    nodes = "on the observed validation labels, " if view.validation else "on test nodes, "
+    kinds = {"node": "nodes", "link": "pairs", "graph": "graphs"}
+    rows = " or ".join(sorted({kinds[column.example.task] for column in board})) or "nodes"
+    nodes = "on the observed validation labels, " if view.validation else f"on test {rows}, "
     text = (
         f"Scores are the mean ± standard deviation over seeds, in %, {nodes * (not view.is_judged)}"
         f"at {view.when}."

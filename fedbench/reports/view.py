@@ -7,7 +7,7 @@ from typing import Any, Self
 from ..results.description import Heading
 from ..results.record import Row
 
-ORACLE, TUNED = "oracle", "tuned"
+CUT_EDGES, ORACLE, TUNED = "cut edges", "oracle", "tuned"
 METRICS = {
     "accuracy": "accuracy",
     "macro_f1": "macro-F1",

@@ -18,8 +18,12 @@ FORMAT = 1
 """The version of a results folder's files."""
 TROUBLES = ("attack", "corrupt", "privacy")
 """Settings that have a column of their own, as the noise has."""
+NAMED = ("task", "test_nodes", *TROUBLES)
+"""Settings that a title names, unless they have their usual value."""
 UNRECORDED = {
     **dict.fromkeys(TROUBLES, "none"),
+    "task": "node",
+    "test_nodes": "seen",
     "schedule": "constant",
     "clip": 0.0,
     "server_optimizer": "none",
@@ -60,7 +64,7 @@ def run_key(place: object, data_hash: str, parameters: object, platform: Mapping
 def run_title(
     method: str, dataset: str, noise: str, clients: int, seed: int, settings: Mapping[str, Any]
 ) -> str:
-    troubles = "".join(f", {name} {settings[name]}" for name in TROUBLES if name in settings)
+    troubles = "".join(f", {name} {settings[name]}" for name in NAMED if name in settings)
     where = f"{dataset}, noise {noise}{troubles}, {counted(clients, 'client')}"
     return f"{method} on {where}, seed {seed}"
 
@@ -70,6 +74,7 @@ class Row:
     """One line of results.csv. Scores are percentages on test nodes, unless named `val_`."""
 
     dataset: str
+    task: str = "node"
     protocol: str
     clients: int
     noise: str

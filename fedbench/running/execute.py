@@ -3,29 +3,27 @@
 import platform
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import distributions
 from typing import Any
 
-import numpy as np
 import torch
+from torch import Tensor
 
-from ..data.arrays import Array
-from ..data.splits import Role
 from ..evaluation.detection import FlagJudge
 from ..evaluation.export import saved, weight_arrays
 from ..evaluation.hand_out import hand_out, held_nodes
 from ..evaluation.scoring import Scorer
 from ..evaluation.summary import client_figures, score_columns
+from ..evaluation.tasks import Mark, task_of
 from ..federation.journal import Journal
 from ..federation.liars import secret
 from ..federation.method import Oracle
 from ..federation.simulation import Federation
 from ..models.factory import ModelFactory
-from ..models.graph import Graph
 from ..planning.job import Job
 from ..plugins.faults import explain
 from ..plugins.plugin import Kind
@@ -77,25 +75,28 @@ def execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None = No
 def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) -> Record:
     scenario, method, settings = job.corrupted_scenario(), job.method.plugin, job.settings
     held = held_nodes(scenario, method.oracles())
-    holdings = hand_out(scenario, method.oracles())
+    holdings = hand_out(scenario, method.oracles(), method.uses_cut_edges())
     balance = settings.balance == "classes"
     scorer = Scorer(scenario, held, settings.metric, settings.pooling, balance, settings.patience)
     is_uncut, weights, success = Oracle.UNCUT_GRAPH in method.oracles(), {}, None
+    task = task_of(scenario, is_uncut)
+    trained = list(map(task.in_training, held))
     sizes = holdings[0].graph.x.shape[1], scenario.graph.classes
     ModelFactory(settings.backbone.plugin, *sizes, seed=0)()  # so that its imports are not timed
 
     start = time.perf_counter()
     federation = Federation(method, holdings, settings, job.row.seed, liars=job.liars)
-    true = [scenario.graph.true_labels[nodes] for nodes in held]
+    true = [scenario.graph.true_labels[nodes] for nodes in trained]
     judge = FlagJudge(federation.holdings, true, job.liars)
     journal, is_personal, traffic = federation.journal, False, []
     while federation.rounds_done < settings.rounds and not scorer.has_ended:
         federation.run_round()
         scored = federation.scored_weights()
         is_personal |= not (is_uncut or federation.is_one_model(scored))
-        if scorer.add(federation.predict(scored), journal.first_selectable):
+        predict = partial(federation.predict, scored)
+        if scorer.add(task.predictions(predict), journal.first_selectable):
             weights = weight_arrays(federation, scored, is_personal) if job.save else {}
-            success = _backdoor_success(job, held, federation, scorer)
+            success = _backdoor_success(job, partial(task.predictions, predict), scorer)
         traffic.append((federation.up.bytes, federation.down.bytes))
         verdict = judge.judge(journal)
         journal.log({name: value for name, value in verdict.items() if value is not None})
@@ -128,22 +129,19 @@ def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) ->
         clients=clients,
         confusion=scorer.confusion(),
         diagnostics=journal.series,
-        saved=saved(scenario, held, scorer, journal, weights) if job.save else None,
+        saved=saved(scenario, trained, scorer, journal, weights) if job.save else None,
     )
 
 
 def _backdoor_success(
-    job: Job, held: Sequence[Array], federation: Federation, scorer: Scorer
+    job: Job, predictions: Callable[[Mark], list[Tensor]], scorer: Scorer
 ) -> float | None:
     if not job.settings.attack or (target := job.settings.attack.plugin.target()) is None:
         return None
-    attack, roles = job.settings.attack.plugin, job.scenario.layout.roles
-
-    def triggered(client: int, graph: Graph) -> Graph:
-        rows = torch.as_tensor(np.flatnonzero(roles[held[client]] == Role.TEST))
-        return attack.trigger(graph, rows, secret(job.row.seed))
-
-    return scorer.taken_for(target, federation.predict(federation.scored_weights(), triggered))
+    trigger, seed = job.settings.attack.plugin.trigger, job.row.seed
+    return scorer.taken_for(
+        target, predictions(lambda graph, rows: trigger(graph, rows, secret(seed)))
+    )
 
 
 def _rounded(values: dict[str, float | None], digits: int = 6) -> dict[str, Any]:

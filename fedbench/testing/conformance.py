@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..data.graph_data import Links
 from ..data.splits import Role
 from ..evaluation.hand_out import held_nodes
 from ..evaluation.scoring import Scorer
@@ -90,6 +91,24 @@ def survives_partial_participation(method: Method) -> None:
         _stays_finite(on_synthetic(method, **settings), settings["rounds"], label)
 
 
+def serves_its_other_tasks(method: Method) -> None:
+    """Under each further task that it declares, it learns, and ignores whatever is held out."""
+    for task in (task for task in method.tasks if task != "node"):
+        score = _reaches(small_job(method, task=task, rounds=40), GOOD_ACCURACY)
+        _require(score >= GOOD_ACCURACY, f"under --task {task} its accuracy stays at {score:.0f}%")
+        job = small_job(method, task=task, **SHORT | {"rounds": 3})
+        hidden = scrambled(job, spare=job.scenario.layout.roles == Role.TRAIN)
+        first, second = (trial_of(each).run() for each in (job, hidden))
+        _require(
+            _trained(first) == _trained(second),
+            f"under --task {task}, its messages or weights change with what is held out",
+        )
+        _require(
+            _bytes(first.predictions()) == _bytes(first.predictions()),
+            f"under --task {task}, `predict` gives two answers for one model",
+        )
+
+
 CHECKS: tuple[Callable[[Method], None], ...] = (
     learns,
     repeats_exactly,
@@ -97,6 +116,7 @@ CHECKS: tuple[Callable[[Method], None], ...] = (
     predicts_without_side_effects,
     survives_odd_clients,
     survives_partial_participation,
+    serves_its_other_tasks,
 )
 
 
@@ -104,7 +124,7 @@ def verify(method: str | Method | type[Method]) -> dict[str, str | None]:
     """For each check, what went wrong, or None. Checks that compare runs rely on repeatability."""
     chosen = choose(Method, method).plugin
     faults: dict[str, str | None] = {}
-    for check in CHECKS:
+    for check in CHECKS if "node" in chosen.tasks else [serves_its_other_tasks]:
         name = check.__name__.replace("_", " ")
         try:
             check(chosen)
@@ -117,10 +137,16 @@ def verify(method: str | Method | type[Method]) -> dict[str, str | None]:
 
 
 def scrambled(job: Job, spare: Any, spare_truth: bool = True) -> Job:
-    """The same partition and split with random labels, except on the nodes of the mask `spare`."""
+    """The same partition and split with random labels and pairs, except in the rows `spare`."""
     scenario, graph = job.scenario, job.scenario.graph
     other = np.random.default_rng(0).integers(graph.classes, size=graph.size)
     graph = replace(graph, labels=np.where(spare & spare_truth, graph.labels, other))
+    if isinstance(links := graph.beneath, Links):
+        moved = links.ends.copy()
+        for rows, nodes in zip(scenario.layout.parts, links.parts, strict=True):
+            moved[rows] = np.random.default_rng(0).choice(nodes, (len(rows), 2))
+        ends = np.where(spare[:, None], links.ends, moved)
+        graph = replace(graph, beneath=replace(links, ends=ends))
     noise = replace(scenario.noise, labels=np.where(spare, scenario.observed, other))
     return replace(job, scenario=replace(scenario, graph=graph, noise=noise))
 
@@ -147,9 +173,12 @@ def _bytes(tensors: list[torch.Tensor]) -> list[bytes]:
     return [tensor.numpy(force=True).tobytes() for tensor in tensors]
 
 
+def _trained(trial: Trial) -> object:
+    return trial.transcript, _bytes([each.flatten() for each in trial.scored_weights()])
+
+
 def _outcome(trial: Trial) -> object:
-    weights = [each.flatten() for each in trial.scored_weights()]
-    return trial.transcript, _bytes(weights), _bytes(trial.predictions())
+    return _trained(trial), _bytes(trial.predictions())
 
 
 def _stays_finite(trial: Trial, rounds: int, where: str) -> None:
@@ -177,8 +206,7 @@ def _odd_clients() -> list[Holding]:
 
 def is_fedavg(item: str) -> bool:
     """Whether nothing of the method shows in a short, noisy run."""
-    trials = (
-        on_synthetic(method, noise="uniform:0.4").run()
-        for method in (choose(Method, item).plugin, Method())
-    )
+    if "node" not in (chosen := choose(Method, item).plugin).tasks:
+        return False
+    trials = (on_synthetic(method, noise="uniform:0.4").run() for method in (chosen, Method()))
     return all(map(torch.equal, *(trial.predictions() for trial in trials)))

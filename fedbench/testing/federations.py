@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from hashlib import sha256
 from numbers import Number
 from typing import Any
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from ..data.sources import Sources
 from ..evaluation.hand_out import hand_out
+from ..evaluation.tasks import Nodes, task_of
 from ..federation.holding import Holding, Labels, TrueNoise
 from ..federation.messages import Channel
 from ..federation.method import Method, Oracle
@@ -25,6 +27,11 @@ from ..planning.settings import Settings
 from ..running.devices import one_thread
 
 SMALL_GRAPH = "synthetic:nodes=300:features=64:classes=3:density=0.15"
+SMALL_DATA = {
+    "node": SMALL_GRAPH,
+    "link": "synthetic:nodes=300:features=64:classes=12:density=0.5:degree=10:homophily=1",
+    "graph": "synthetic-graphs",
+}
 
 
 class _Recorder(Channel):
@@ -50,8 +57,9 @@ class Trial:
         settings: Settings,
         seed: int,
         liars: Sequence[int] = (),
+        task: Nodes | None = None,
     ) -> None:
-        self._channels = _Recorder(), _Recorder()
+        self._channels, self._task = (_Recorder(), _Recorder()), task
         with one_thread():
             # One by one, so that a method at neutral settings equals FedAvg bit for bit
             self._federation = Federation(
@@ -71,7 +79,8 @@ class Trial:
     def predictions(self) -> list[Tensor]:
         """The logits that the engine would score now, for each client."""
         with one_thread():
-            return self._federation.predict(self._federation.scored_weights())
+            predict = partial(self._federation.predict, self._federation.scored_weights())
+            return self._task.predictions(predict) if self._task else predict()
 
     def scored_weights(self) -> list[Weights]:
         """The model that the engine would score now, for each client."""
@@ -134,6 +143,9 @@ def on_clients(
     if Oracle.TRUE_NOISE in method.oracles():
         clean = TrueNoise(0, torch.eye(clients[0].labels.classes))
         clients = [replace(client, true_noise=clean) for client in clients]
+    if method.uses_cut_edges():
+        none = torch.zeros(2, 0, dtype=torch.int64)
+        clients = [c if c.cut_edges is not None else replace(c, cut_edges=none) for c in clients]
     chosen = Settings.resolve("robust", settings | {"backbone": backbone})
     return Trial(method, clients, chosen, seed, liars)
 
@@ -148,12 +160,15 @@ def on_synthetic(method: Method, *, seed: int = 0, **options: Any) -> Trial:
 
 def trial_of(job: Job) -> Trial:
     method = job.method.plugin
-    holdings = hand_out(job.corrupted_scenario(), method.oracles())
-    return Trial(method, holdings, job.settings, job.row.seed, job.liars)
+    scenario, oracles = job.corrupted_scenario(), method.oracles()
+    holdings = hand_out(scenario, oracles, method.uses_cut_edges())
+    task = task_of(scenario, Oracle.UNCUT_GRAPH in oracles)
+    return Trial(method, holdings, job.settings, job.row.seed, job.liars, task)
 
 
 def small_job(method: Method | str, seed: int = 0, **options: Any) -> Job:
-    defaults: dict[str, Any] = {"datasets": SMALL_GRAPH, "clients": 3, "rounds": 6}
+    data = SMALL_DATA[options.get("task", "node")]
+    defaults: dict[str, Any] = {"datasets": data, "clients": 3, "rounds": 6}
     planner = Planner(Sources.from_environment())
     (run,) = planner.keyed(Grid.parse(methods=method, seeds=[seed], **defaults | options).runs())
     return planner.job(run)

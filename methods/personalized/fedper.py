@@ -2,7 +2,17 @@ from collections.abc import Iterator
 
 from torch import nn
 
-from fedbench import Client, InputError, Method, Model, ModelFactory, Server, Weights, param
+from fedbench import (
+    ALL_TASKS,
+    Client,
+    InputError,
+    Method,
+    Model,
+    ModelFactory,
+    Server,
+    Weights,
+    param,
+)
 
 
 def layers(module: nn.Module, prefix: str = "") -> Iterator[str]:
@@ -37,6 +47,7 @@ class FedPer(Method):
     Base and head train together, and all heads start from one draw.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Arivazhagan, Aggarwal, Singh and Choudhary. Federated Learning with Personalization "
         "Layers. arXiv 1912.00818."

@@ -9,7 +9,7 @@ import networkx
 import torch
 from torch import Tensor
 
-from fedbench import Client, Method, Peer, Server, Weights, call_all, param
+from fedbench import ALL_TASKS, Client, Method, Peer, Server, Weights, call_all, param
 
 from .._shared.embeddings import cosines
 
@@ -130,6 +130,7 @@ class GCFL(Method):
     distances between the clients' recent gradient norms instead.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Xie, Ma, Xiong and Yang. Federated Graph Classification over Non-IID Graphs. NeurIPS 2021."
     )

@@ -1,4 +1,4 @@
-from fedbench import Method
+from fedbench import ALL_TASKS, Method
 
 from .._shared.alone import SilentServer
 
@@ -9,5 +9,6 @@ class Local(Method):
     All clients start from the weights that the federated methods get, and share the selected round.
     """
 
+    tasks = ALL_TASKS
     citation = "No paper: the usual baseline without communication."
     server = SilentServer

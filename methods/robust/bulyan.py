@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fedbench import InputError, Method, Peer, floor_share, param
+from fedbench import ALL_TASKS, InputError, Method, Peer, floor_share, param
 
 from .._shared.aggregators import RobustServer, krum_scores, squared_distances, trimmed_mean
 
@@ -41,6 +41,7 @@ class Bulyan(Method):
     picked count as flagged.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "El Mhamdi, Guerraoui and Rouault. The Hidden Vulnerability of Distributed Learning in "
         "Byzantium. ICML 2018."

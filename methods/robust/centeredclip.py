@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fedbench import Method, Peer, param
+from fedbench import ALL_TASKS, Method, Peer, param
 
 from .._shared.aggregators import RobustServer
 
@@ -37,6 +37,7 @@ class CenteredClip(Method):
     Clients that end over two radii from v count as flagged.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Karimireddy, He and Jaggi. Learning from History for Byzantine Robust Optimization. "
         "ICML 2021."

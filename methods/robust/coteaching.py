@@ -3,7 +3,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from fedbench import Client, Graph, Method, Model, ModelFactory, Oracle, Output, param
+from fedbench import ALL_TASKS, Client, Graph, Method, Model, ModelFactory, Oracle, Output, param
 
 from .._shared.losses import node_losses
 from .._shared.small_losses import Ranking, easiest
@@ -71,6 +71,7 @@ class CoTeaching(Method):
     training nodes on which the other's CE is smallest.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Han, Yao, Yu, Niu, Xu, Hu, Tsang and Sugiyama. Co-teaching: Robust Training of Deep "
         "Neural Networks with Extremely Noisy Labels. NeurIPS 2018."

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from fedbench import (
+    ALL_TASKS,
     Client,
     Method,
     Output,
@@ -152,6 +153,7 @@ class FedCorr(Method):
     stage 1 its loss is the mixup CE + pull * mu * ||v - w||^2.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Xu, Chen, Quek and Chong. FedCorr: Multi-Stage Federated Learning for Label Noise "
         "Correction. CVPR 2022."

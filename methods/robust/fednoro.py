@@ -6,7 +6,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import nll_loss
 
-from fedbench import Client, Method, Output, Peer, Server, Weights, call_all, call_each, param
+from fedbench import (
+    ALL_TASKS,
+    Client,
+    Method,
+    Output,
+    Peer,
+    Server,
+    Weights,
+    call_all,
+    call_each,
+    param,
+)
 
 from .._shared.groups import guarded, high_group
 from .._shared.losses import kl, node_losses
@@ -120,6 +131,7 @@ class FedNoRo(Method):
     its distance from the nearest clean upload.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Wu, Yu, Jiang, Cheng and Yan. FedNoRo: Towards Noise-Robust Federated Learning by "
         "Addressing Class Imbalance and Label Noise Heterogeneity. IJCAI 2023."

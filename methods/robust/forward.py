@@ -3,7 +3,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from fedbench import Client, Method, Oracle, Output, param
+from fedbench import ALL_TASKS, Client, Method, Oracle, Output, param
 
 
 def corrected_loss(logits: Tensor, y: Tensor, matrix: Tensor) -> Tensor:
@@ -49,6 +49,7 @@ class Forward(Method):
     model's prediction for an anchor: a node that it is nearly surest belongs to class c.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Patrini, Rozza, Menon, Nock and Qu. Making Deep Neural Networks Robust to Label Noise: a "
         "Loss Correction Approach. CVPR 2017."

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from fedbench import Client, Method, Output, param
+from fedbench import ALL_TASKS, Client, Method, Output, param
 
 from .._shared.losses import node_losses
 
@@ -22,6 +22,7 @@ class GCE(Method):
     The loss is (1 - p[y]^q) / q. Its gradient is the cross-entropy's times p[y]^q.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Zhang and Sabuncu. Generalized Cross Entropy Loss for Training Deep Neural Networks with "
         "Noisy Labels. NeurIPS 2018."

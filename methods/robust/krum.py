@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fedbench import Method, Peer, floor_share, param
+from fedbench import ALL_TASKS, Method, Peer, floor_share, param
 
 from .._shared.aggregators import RobustServer, krum_scores, squared_distances
 from .._shared.losses import smallest
@@ -33,6 +33,7 @@ class Krum(Method):
     An upload's score is its summed squared distance to the K - f - 2 nearest others.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Blanchard, El Mhamdi, Guerraoui and Stainer. Machine Learning with Adversaries: Byzantine "
         "Tolerant Gradient Descent. NeurIPS 2017."

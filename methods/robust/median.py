@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from fedbench import Method, Peer
+from fedbench import ALL_TASKS, Method, Peer
 
 from .._shared.aggregators import RobustServer, trimmed_mean
 
@@ -20,6 +20,7 @@ class Median(Method):
     A feature that only a minority of clients see gets no update from the data.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Yin, Chen, Ramchandran and Bartlett. Byzantine-Robust Distributed Learning: Towards "
         "Optimal Statistical Rates. ICML 2018."

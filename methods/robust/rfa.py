@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from fedbench import Method, Peer, param
+from fedbench import ALL_TASKS, Method, Peer, param
 
 from .._shared.aggregators import RobustServer
 
@@ -42,6 +42,7 @@ class RFA(Method):
     the weights p_k / ||v_k - w||. Clients at over twice the median distance count as flagged.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Pillutla, Kakade and Harchaoui. Robust Aggregation for Federated Learning. IEEE "
         "Transactions on Signal Processing 70, 2022."

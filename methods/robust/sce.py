@@ -2,7 +2,7 @@ import math
 
 from torch import Tensor
 
-from fedbench import Client, Method, Output, param
+from fedbench import ALL_TASKS, Client, Method, Output, param
 
 from .._shared.losses import node_losses
 
@@ -27,6 +27,7 @@ class SCE(Method):
     The loss is alpha * CE + beta * 9.21 * (1 - p[y]).
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Wang, Ma, Chen, Luo, Yi and Bailey. Symmetric Cross Entropy for Robust Learning with "
         "Noisy Labels. ICCV 2019."

@@ -9,6 +9,7 @@ from .._shared.smoothing import spread
 
 class SmoothedClient(Client):
     method: "Smoothed"
+    predicts_anywhere = True
 
     def setup(self) -> None:
         counts = 1 + self.labels.counts()

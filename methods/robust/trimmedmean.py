@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from fedbench import Method, Peer, floor_share, param
+from fedbench import ALL_TASKS, Method, Peer, floor_share, param
 
 from .._shared.aggregators import RobustServer, trimmed_mean
 
@@ -20,6 +20,7 @@ class TrimmedMean(Method):
     Client sizes play no part, so a trim of 0 is the unweighted mean.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Yin, Chen, Ramchandran and Bartlett. Byzantine-Robust Distributed Learning: Towards "
         "Optimal Statistical Rates. ICML 2018."

@@ -1,4 +1,4 @@
-from fedbench import Method, Oracle
+from fedbench import ALL_TASKS, Method, Oracle
 
 from .._shared.alone import SilentServer
 
@@ -10,6 +10,7 @@ class Central(Method):
     what the partition costs, and is no upper bound: it learns from the same noisy labels.
     """
 
+    tasks = ALL_TASKS
     citation = "No paper: the usual baseline on pooled data."
     server = SilentServer
 

@@ -1,4 +1,4 @@
-from fedbench import Method
+from fedbench import ALL_TASKS, Method
 
 
 class FedAvg(Method):
@@ -8,6 +8,7 @@ class FedAvg(Method):
     steps. The base classes are this method, so there is nothing to override.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "McMahan, Moore, Ramage, Hampson and Agüera y Arcas. Communication-Efficient Learning of "
         "Deep Networks from Decentralized Data. AISTATS 2017."

@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from fedbench import Client, Method, Peer, Server, Weights, param
+from fedbench import ALL_TASKS, Client, Method, Peer, Server, Weights, param
 
 
 class DynClient(Client):
@@ -45,6 +45,7 @@ class FedDyn(Method):
     scored. alpha = 0 is not FedAvg: the server's term then acts as undamped momentum.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Acar, Zhao, Matas, Mattina, Whatmough and Saligrama. Federated Learning Based on Dynamic "
         "Regularization. ICLR 2021."

@@ -1,4 +1,4 @@
-from fedbench import Method, param
+from fedbench import ALL_TASKS, Method, param
 
 
 class FedAvgM(Method):
@@ -7,6 +7,7 @@ class FedAvgM(Method):
     With d the global weights less the clients' average, m = momentum * m + d and w = w - rate * m.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Hsu, Qi and Brown. Measuring the Effects of Non-Identical Data Distribution for Federated "
         "Visual Classification. arXiv 1909.06335."
@@ -27,6 +28,7 @@ class FedAvgM(Method):
 class FedAdam(Method):
     """The server takes the global weights less the clients' average for a gradient, under Adam."""
 
+    tasks = ALL_TASKS
     citation = (
         "Reddi, Charles, Zaheer, Garrett, Rush, Konečný, Kumar and McMahan. Adaptive Federated "
         "Optimization. ICLR 2021."

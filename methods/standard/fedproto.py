@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from fedbench import Client, Method, Output, Peer, call_all, param
+from fedbench import ALL_TASKS, Client, Method, Output, Peer, call_all, param
 
 from .._shared.alone import SilentServer
 from .._shared.embeddings import Prototype, collected, pooled
@@ -48,6 +48,7 @@ class FedProto(Method):
     embedding and the federation's mean embedding of its class.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Tan, Long, Liu, Zhou, Lu, Jiang and Zhang. FedProto: Federated Prototype Learning across "
         "Heterogeneous Clients. AAAI 2022."

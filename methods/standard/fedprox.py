@@ -1,6 +1,6 @@
 from torch import Tensor
 
-from fedbench import Client, Method, Output, param, squared_distance
+from fedbench import ALL_TASKS, Client, Method, Output, param, squared_distance
 
 
 class ProxClient(Client):
@@ -20,6 +20,7 @@ class FedProx(Method):
     few local steps and a small mu the results stay close to FedAvg's.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Li, Sahu, Zaheer, Sanjabi, Talwalkar and Smith. Federated Optimization in Heterogeneous "
         "Networks. MLSys 2020."

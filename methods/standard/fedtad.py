@@ -12,26 +12,9 @@ from fedbench import Client, Graph, Method, Model, Peer, Server, Weights, call_a
 
 from .._shared.losses import kl, node_losses
 from .._shared.neighbours import as_rows, nearest_graph
+from .._shared.walks import return_chances
 
-NOISE, BLOCK, DECAY, MOST_WALKS = 32, 512, 5e-4, 4096
-
-
-def return_chances(graph: Graph, steps: int) -> Tensor:
-    """The diagonals of T, ..., T^steps for a walk on A + I. The GCN's matrix has the same.
-
-    Nodes that are `MOST_WALKS` apart share a walk. Random signs cancel their effect on average.
-    """
-    chances, everyone = torch.zeros(graph.size, steps), torch.arange(graph.size)
-    signs = torch.tensor(np.random.default_rng(0).choice([-1, 1], graph.size), dtype=chances.dtype)
-    for block in range(-(-min(graph.size, MOST_WALKS) // BLOCK)):
-        nodes = everyone[everyone % MOST_WALKS // BLOCK == block]
-        columns = nodes % BLOCK
-        walk = torch.zeros(graph.size, min(BLOCK, len(nodes)))
-        walk[nodes, columns] = signs[nodes]
-        for step in range(steps):
-            walk = graph.propagation @ walk
-            chances[nodes, step] = walk[nodes, columns] * signs[nodes]
-    return chances
+NOISE, DECAY = 32, 5e-4
 
 
 class TADClient(Client):

@@ -1,7 +1,7 @@
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from fedbench import Client, Method, Output, param
+from fedbench import ALL_TASKS, Client, Method, Output, param
 
 from .._shared.embeddings import unit
 
@@ -36,6 +36,7 @@ class Moon(Method):
     ln(1 + exp((cos(h, h_previous) - cos(h, h_global)) / tau)).
     """
 
+    tasks = ALL_TASKS
     citation = "Li, He and Song. Model-Contrastive Federated Learning. CVPR 2021."
     departures = (
         "There is no projection head, so that the backbone is the one that all methods share.",

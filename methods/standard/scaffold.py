@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from fedbench import Method, Peer, Weights, param
+from fedbench import ALL_TASKS, Method, Peer, Weights, param
 
 from .._shared.controls import ControlClient, ControlServer
 
@@ -23,6 +23,7 @@ class Scaffold(Method):
     doubles the traffic.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Karimireddy, Kale, Mohri, Reddi, Stich and Suresh. SCAFFOLD: Stochastic Controlled "
         "Averaging for Federated Learning. ICML 2020."

@@ -25,6 +25,8 @@ FACTS = {
     "tolokers": (11758, 519000, 10, 2, 51.97, "auroc"),
     "actor": (7600, 26659, 932, 5, 0.58, "accuracy"),
     "chameleon": (890, 8854, 2325, 5, 0.48, "accuracy"),
+    "cora-ml": (2995, 8158, 2879, 7, 1.75, "accuracy"),
+    "twitch": (34118, 429113, 3170, 2, 0.63, "auroc"),
     "squirrel": (2223, 46998, 2089, 5, 0.70, "accuracy"),
 }
 
@@ -62,3 +64,44 @@ def test_synthetic_has_what_was_asked_for(density):
     assert (graph.labels[source] == graph.labels[target]).mean() == pytest.approx(0.7, abs=0.02)
     assert sparse.csr_array(graph.features).nnz / 600_000 == pytest.approx(density, rel=0.05)
     assert graph.digest == recipe.read(()).digest != recipe.changed(seed=1).read(()).digest
+
+
+# Graphs, nodes, undirected edges, features, classes
+COLLECTIONS = {
+    "mutag": (188, 3371, 3721, 7, 2),
+    "proteins": (1113, 43471, 81044, 3, 2),
+    "enzymes": (600, 19580, 37282, 3, 6),
+    "nci1": (4110, 122747, 132753, 37, 2),
+    "bzr": (405, 14479, 15535, 10, 2),
+    "cox2": (467, 19252, 20289, 8, 2),
+    "imdb-binary": (1000, 19773, 96531, 65, 2),
+}
+
+
+@pytest.mark.parametrize("name", COLLECTIONS)
+def test_real_collections(name):
+    graphs = real_graph(name)
+    nodes = graphs.beneath.nodes
+    facts = (
+        graphs.size,
+        nodes.size,
+        nodes.adjacency.nnz / 2,
+        nodes.features.shape[1],
+        graphs.classes,
+    )
+    assert facts == COLLECTIONS[name]
+
+
+def test_twitchs_clients_are_its_languages():
+    graph = real_graph("twitch")
+    assert next(Grid.parse(methods="fedavg", datasets="twitch").runs()).clients == 6
+    assert graph.client_names == ("DE", "ENGB", "ES", "FR", "PTBR", "RU")
+    assert np.bincount(graph.given.clients, graph.labels).tolist() == [
+        5742,
+        3888,
+        1360,
+        2414,
+        661,
+        1075,
+    ]
+    assert np.equal(*graph.given.clients[graph.edges()].T).all()

@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from fedbench import Graph
-from fedbench_methods._shared import contrast, neighbours
+from fedbench_methods._shared import contrast, neighbours, walks
 from fedbench_methods._shared.embeddings import unit
 from fedbench_methods._shared.neighbours import largest
 from fedbench_methods.robust.crgnn import consistency
-from fedbench_methods.standard import fedtad
 from helpers import graph_of, random_edges
 
 
@@ -68,7 +67,7 @@ def test_among_many_targets_each_block_sees_a_part(monkeypatch):
 
 def test_shared_walks_estimate_the_chances_of_return(monkeypatch):
     graph = Graph.of(graph_of(random_edges(600, 1500), 600))
-    exact = fedtad.return_chances(graph, 3)
-    monkeypatch.setattr(fedtad, "BLOCK", 100)
-    monkeypatch.setattr(fedtad, "MOST_WALKS", 200)
-    assert 0 < (fedtad.return_chances(graph, 3) - exact).abs().mean() < 0.05 * exact.mean()
+    exact = walks.return_chances(graph, 3)
+    monkeypatch.setattr(walks, "BLOCK", 100)
+
+    assert 0 < (walks.return_chances(graph, 3, 200) - exact).abs().mean() < 0.05 * exact.mean()

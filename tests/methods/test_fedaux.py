@@ -146,3 +146,9 @@ def test_a_wide_kernel_with_a_label_free_loss_does_follow_the_covariance():
     (gradient,) = torch.autograd.grad(-(smoothed(h, h @ a, 100) * h).sum() / 50, a)
     predicted = -4 / 100**2 * covariance @ covariance @ a
     assert (gradient - predicted).norm() / predicted.norm() < 2e-3
+
+
+def test_the_mlp_head_adds_a_masked_hidden_layer():
+    linear, mlp = (on_synthetic(FedAux(head=head)).clients[0].model for head in (None, "mlp"))
+    assert len(mlp.masks) == len(linear.masks) + 1
+    assert (mlp.network.head.weight.shape, mlp.network.last.weight.shape) == ((64, 128), (3, 64))

@@ -23,6 +23,11 @@ def settings_of(dataset="cora", **options):
 
 def test_the_robust_protocol():
     assert settings_of(**ROBUST).values() == {
+        "task": "node",
+        "test_nodes": "seen",
+        "attack": "none",
+        "corrupt": "none",
+        "privacy": "none",
         "rounds": 100,
         "local_steps": 3,
         "batch_size": 0,

@@ -58,7 +58,7 @@ def losses(item):
     """The share of its feature entries that each client loses."""
     job = small_job("fedavg", corrupt=item, clients=6, partition="random")
     before, after = (
-        dense(each.graph.features) for each in (job.scenario, job.corrupted_scenario())
+        dense(each.node_graph.features) for each in (job.scenario, job.corrupted_scenario())
     )
     return [
         1 - (after[nodes] != 0).sum() / (before[nodes] != 0).sum()
@@ -74,7 +74,7 @@ def test_it_may_reach_some_clients_at_rates_of_their_own():
 def test_the_partition_the_split_and_the_cut_edges_stay():
     plain, spoilt = (small_job("fedavg", corrupt=c, rounds=20) for c in ("none", "edges:1"))
     assert plain.row.partition_hash == spoilt.row.partition_hash
-    common = edge_set(plain.scenario.graph) & edge_set(spoilt.corrupted_scenario().graph)
+    common = edge_set(plain.scenario.graph) & edge_set(spoilt.corrupted_scenario().node_graph)
     owner = {node: k for k, nodes in enumerate(plain.scenario.layout.parts) for node in nodes}
     assert common == {(a, b) for a, b in edge_set(plain.scenario.graph) if owner[a] != owner[b]}
     assert execute(spoilt).row.score < execute(plain).row.score - 5

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,6 +17,8 @@ from ...plugins.items import parse_item
 from ..dataset import Dataset
 from ..graph_data import GIVEN, GraphData
 from . import formats
+from .account import Account
+from .collections import collected, is_collection, joined
 from .keys import Keys
 from .tables import read_tables
 from .tensors import read_data, read_npz
@@ -46,7 +48,10 @@ class OwnGraph(Dataset, Keys):
             settings["features"] = "balanced" if is_large else "raw"
         elif sizes.max() > DOMINANT * sizes.sum():
             settings |= {"metric": "average_precision", "balance": "classes"}
-        return {"component": "all", **settings}
+        return {"component": "all", "task": "graph" if graph.beneath else "node", **settings}
+
+    def client_count(self) -> int:
+        return len(self.graph.client_names)
 
     def read(self, paths: Sequence[Path]) -> GraphData:
         return self.graph
@@ -66,7 +71,8 @@ class OwnChoice(Choice[OwnGraph]):
 def read_graph(source: Any, /, name: str | None = None, **keys: object) -> OwnChoice:
     """Reads a graph of your own, for `datasets`. `keys` are those that may follow its path.
 
-    `source` is a path, a pair of DataFrames (nodes, edges), a networkx graph or a PyG `Data`.
+    `source` is a path, a pair of DataFrames (nodes, edges), a networkx graph, a PyG `Data`,
+    or a list of `Data` with one label each.
     """
     plugin = OwnGraph().changed(**{match_name("key", k, Keys.params): v for k, v in keys.items()})
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
@@ -90,6 +96,8 @@ def split_keys(text: str) -> tuple[str, Mapping[str, str]]:
 
 def is_graph(source: object) -> bool:
     """Whether a Python object is one graph, and no list of data sets."""
+    if is_collection(source):
+        return True
     if isinstance(source, tuple | list):
         return any(isinstance(each, pd.DataFrame) for each in source)
     names = ("edge_index", "edge_types", "adjacency", "iloc")
@@ -113,6 +121,10 @@ def _read(source: Any, name: str, keys: Keys) -> GraphData:
                 "folder that holds nodes.csv and edges.csv."
             )
         return read_tables(source, nodes, edges, keys)
+    if is_collection(source):
+        data, column = joined(source, name, keys)
+        graph = collected(read_data(data, name, keys), column, data.x is not None)
+        return replace(graph, account=Account().of(graph, keys.label or "y"))
     if hasattr(source, "edge_index"):
         return read_data(source, name, keys)
     if hasattr(source, "nbunch_iter"):

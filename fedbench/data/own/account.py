@@ -22,10 +22,12 @@ class Account:
         classes = [f"{name} ({n:,})" for name, n in zip(graph.class_names, sizes, strict=True)]
         unlabelled = int((graph.labels < 0).sum())
         reasons = [f"{name} ({reason})" for name, reason in self.left_out.items()]
+        nodes, row = (graph.beneath.nodes, "graph") if graph.beneath else (graph, "node")
         sentences = [
-            f"{counted(graph.size, 'node')} and {counted(graph.adjacency.nnz // 2, 'edge')}.",
+            f"{counted(graph.size, 'graph')}, with " * bool(graph.beneath)
+            + f"{counted(nodes.size, 'node')} and {counted(nodes.adjacency.nnz // 2, 'edge')}.",
             f"Classes, from {label!r}: {listed(classes, MOST_NAMES)}.",
-            f"Without a label: {counted(unlabelled, 'node')}." * bool(unlabelled),
+            f"Without a label: {counted(unlabelled, row)}." * bool(unlabelled),
             f"Clients: {listed(list(graph.client_names), MOST_NAMES)}." * bool(graph.client_names),
             counted(graph.features.shape[1], "feature")
             + f": {listed(self.features, MOST_NAMES)}" * bool(self.features)

@@ -15,6 +15,7 @@ USUAL = {
     "label": ("label", ":label", r"(node_|ml_|class_)?(labels?|class|target)", "y"),
     "client": ("client",),
     "split": ("split",),
+    "graph_id": (r"graph(_?id)?",),
     "true_label": ("true_label",),
     "source": ("source", r".*:start_id(\(.*\))?", rf"(source|src|from|start){_END}"),
     "target": ("target", r".*:end_id(\(.*\))?", rf"(target|tgt|dst|dest|destination|to|end){_END}"),

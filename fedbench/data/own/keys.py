@@ -13,6 +13,9 @@ class Keys(Params):
     client: str | None = param(None, doc="the column that says who holds a node")
     split: str | None = param(None, doc="the column that says train, val or test")
     true_label: str | None = param(None, doc="the column of the right labels")
+    graph_id: str | None = param(
+        None, doc="the column that names a node's graph, if there are many"
+    )
     source: str | None = param(None, doc="the column of the edges' first ends")
     target: str | None = param(None, doc="the column of their other ends")
     ignore: str | None = param(None, doc="columns to leave out, joined by +")

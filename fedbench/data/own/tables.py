@@ -16,6 +16,7 @@ from ..arrays import Array
 from ..graph_data import GraphData
 from .account import Account
 from .assemble import ROLES, SPECIAL, assemble, check_shape, split_of
+from .collections import collected
 from .features import Coder
 from .headers import NEO4J_TYPE, find, refuse_near_misses, take
 from .keys import Keys, parts
@@ -64,6 +65,7 @@ def read_tables(source: object, nodes: Table, edges: Table, keys: Keys) -> Graph
             account.left_out[columns.pop(find(name, columns)).name] = "as asked"
         kept = [columns.pop(find(name, columns)) for name in parts(keys.keep)]
         found = {part: take(part, columns, keys) for part in ("id", *SPECIAL)}
+        graphs = take("graph_id", columns, keys)
     ids, label = found.pop("id") or _id_by_place(nodes, columns), found["label"]
     if ids is None or label is None:
         raise nodes.lacks("label" if ids else "id")
@@ -85,8 +87,10 @@ def read_tables(source: object, nodes: Table, edges: Table, keys: Keys) -> Graph
     pairs = _pairs(edges, pd.Index(names), keys, account)
     special = {part: column.reordered(order) for part, column in found.items() if column}
     graph = assemble(source, features, pairs, special, keys, account)
-    given = replace(graph.given, names=np.array(names.tolist()))
-    return replace(graph, given=given, account=account.of(graph, label.name))
+    graph = replace(graph, given=replace(graph.given, names=np.array(names.tolist())))
+    if graphs:
+        graph = collected(graph, graphs.reordered(order), bool(features.shape[1]))
+    return replace(graph, account=account.of(graph, label.name))
 
 
 def _id_by_place(nodes: Table, columns: dict[str, Column]) -> Column | None:

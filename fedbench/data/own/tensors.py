@@ -34,7 +34,7 @@ NAMES = {
     **{name: (name,) for name in ("edges", *SPECIAL[1:], *MASKS, *TEXTS)},
     **{f"{matrix}_{part}": (f"{matrix}_{part}",) for matrix in ("adj", "attr") for part in CSR},
 }
-FOR_TABLES = ("id", "source", "target", "keep", "vectors", "decimal", "encoding")
+FOR_TABLES = ("id", "graph_id", "source", "target", "keep", "vectors", "decimal", "encoding")
 
 
 def read_npz(path: Path, keys: Keys) -> GraphData:
@@ -81,10 +81,10 @@ def read_data(data: Any, name: str, keys: Keys) -> GraphData:
     for part in SPECIAL:
         if part not in arrays and (part == "label" or getattr(keys, part)):
             raise InputError(f"{name} has no `{wanted[part][0]}`. Give a {part} for each node.")
-    return _graph(name, arrays | {"edges": _edges_of(data)}, keys, Account())
+    return _graph(name, arrays | {"edges": edges_of(data)}, keys, Account())
 
 
-def _edges_of(data: Any) -> Array:
+def edges_of(data: Any) -> Array:
     if data.edge_index is not None:
         return np.asarray(
             data.edge_index.cpu() if hasattr(data.edge_index, "cpu") else data.edge_index

@@ -23,6 +23,8 @@ class Louvain(Partitioner):
         "A client that would stay empty takes a piece from the largest one that has several.",
     )
 
+    follows_edges = True
+
     def assign(self, graph: GraphData, clients: int, rng: Rng) -> Sequence[Array]:
         return pack(communities(graph, rng), clients)
 

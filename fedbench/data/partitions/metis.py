@@ -29,6 +29,8 @@ class Metis(Partitioner):
     def variant(self) -> str | None:
         return _c_library()
 
+    follows_edges = True
+
     def assign(self, graph: GraphData, clients: int, rng: Rng) -> Sequence[Array]:
         try:
             import pymetis

@@ -25,6 +25,8 @@ class Overlap(Partitioner):
     def variant(self) -> str | None:
         return Metis().variant()
 
+    follows_edges = True
+
     def assign(self, graph: GraphData, clients: int, rng: Rng) -> Sequence[Array]:
         if clients % self.copies:
             raise InputError(

@@ -52,6 +52,8 @@ class GCNModel(Model):
             if id(graph.x) not in projections:
                 projections[id(graph.x)] = graph.x @ first.weight
             z = first(projections[id(graph.x)], graph)
+            if graph.foreign_sums is not None:
+                z = z + graph.foreign_sums @ first.weight
             for layer in later:
                 pre_activation, hidden = z, z.relu()
                 z = layer(dropout(hidden, self.dropout, self.training) @ layer.weight, graph)

@@ -10,7 +10,7 @@ from ..model import Model, Output
 
 
 class Headed(Model):
-    """The body's output becomes the last hidden layer."""
+    """The body's output, read into the graph's rows, becomes the last hidden layer."""
 
     def __init__(self, body: Model, width: int, outputs: int, dropout: float) -> None:
         super().__init__()
@@ -18,11 +18,13 @@ class Headed(Model):
         self.dropout = dropout
 
     def forward(self, graph: Graph) -> Output:
-        return self._finish(self.body(graph))
+        return self._finish(self.body(graph), graph)
 
     def views(self, graphs: Sequence[Graph]) -> list[Output]:
-        return [self._finish(out) for out in self.body.views(graphs)]
+        return list(map(self._finish, self.body.views(graphs), graphs))
 
-    def _finish(self, out: Output) -> Output:
-        hidden = out.logits.relu()
-        return Output(self.head(dropout(hidden, self.dropout, self.training)), hidden, out.logits)
+    def _finish(self, out: Output, graph: Graph) -> Output:
+        is_node = graph.rows is None
+        hidden = out.logits.relu() if graph.rows is None else graph.rows.read(out.logits)
+        logits = self.head(dropout(hidden, self.dropout, self.training))
+        return Output(logits, hidden, out.logits if is_node else None)

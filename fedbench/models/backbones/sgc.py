@@ -32,6 +32,8 @@ class SGCModel(Model):
 
     def forward(self, graph: Graph) -> Output:
         hidden = graph.x @ self.weight
-        for _ in range(self.hops):
+        for hop in range(self.hops):
             hidden = graph.propagation @ hidden
+            if hop == 0 and graph.foreign_sums is not None:
+                hidden = hidden + graph.foreign_sums @ self.weight
         return Output(self.output(dropout(hidden, self.dropout, self.training)), hidden, hidden)

@@ -44,6 +44,8 @@ class Wiring:
 
 def is_fixed(graph: Graph) -> bool:
     x, propagation = graph.x, graph.propagation
+    if graph.foreign_sums is not None:
+        return False
     if not isinstance(propagation, SparseMatrix) or propagation.values.requires_grad:
         return False
     return not (x if isinstance(x, Tensor) else x.values).requires_grad

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from ...errors import match_name
 from ...plugins.params import show
-from ...results.record import TROUBLES, Row
+from ...results.record import NAMED, Row
 from ...wording import counted
 from .. import phrases
 from ..columns import Column, columns, contested, in_order, marked_personal, mean_ranks
@@ -21,7 +21,7 @@ def layout(rows: Sequence[Row], view: View, keys: Sequence[str] | None) -> Docum
     board = columns(rows, view)
     if keys is None:
         varying = [
-            k for k in (*phrases.GRID, *TROUBLES) if len({column.facts[k] for column in board}) > 1
+            k for k in (*phrases.GRID, *NAMED) if len({column.facts[k] for column in board}) > 1
         ]
         keys = varying or ["dataset"]
     else:
@@ -36,9 +36,8 @@ def layout(rows: Sequence[Row], view: View, keys: Sequence[str] | None) -> Docum
     for column in board:
         # A graph with clients of its own has no other count, which is then no reason to split.
         named = [k for k in rest if k != "clients" or column.facts.get("partition") != "given"]
-        troubles = [k for k in TROUBLES if k not in keys]
-        named += [k for k in troubles if column.facts[k] != "none"]
-        named += phrases.telling(column, board, [*keys, *rest, *troubles])
+        named += [key for key in phrases.unusual(column) if key not in keys]
+        named += phrases.telling(column, board, [*keys, *rest, *NAMED])
         groups[", ".join(phrases.fact(key, column.facts[key]) for key in named)].append(column)
     tables = [_table(title, each, keys, view) for title, each in groups.items()]
     tables += [table for column in columns(rows, view) for table in chosen_values(column, board)]

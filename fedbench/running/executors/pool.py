@@ -67,9 +67,10 @@ def affordable_workers(jobs: Sequence[Job]) -> int:
 
 def _memory(job: Job) -> int:
     """A generous guess in bytes: the libraries, copies of the graph, models and activations."""
-    graph, width = job.scenario.graph, job.settings.backbone.plugin.hidden
+    rows, width = job.scenario.graph, job.settings.backbone.plugin.hidden
+    graph = rows.beneath.nodes if rows.beneath else rows
     x = graph.features
     features = 64 * x.nnz if sparse.issparse(x) else 3 * x.nbytes
     models = 10 * 4 * x.shape[1] * width * job.row.clients
-    activations = 4 * graph.size * (4 * width + 5 * graph.classes)
+    activations = 4 * max(graph.size, rows.size) * (4 * width + 5 * rows.classes)
     return int(2**29 + features + 100 * graph.adjacency.nnz + models + activations)

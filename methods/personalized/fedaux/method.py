@@ -4,7 +4,18 @@ from typing import Literal, cast
 import torch
 from torch import Tensor, nn
 
-from fedbench import Graph, Method, Model, ModelFactory, Output, Peer, Weights, dropout, param
+from fedbench import (
+    ALL_TASKS,
+    Graph,
+    Method,
+    Model,
+    ModelFactory,
+    Output,
+    Peer,
+    Weights,
+    dropout,
+    param,
+)
 
 from ..._shared.embeddings import unit
 from ..._shared.masks import Masked, MaskedClient, SimilarityServer, similarity_shares
@@ -20,7 +31,9 @@ class AuxModel(Model):
         super().__init__()
         self.method, self.dropout = method, backbone.dropout
         self.encoder = backbone(outputs=backbone.hidden, head=False)
-        self.head = nn.Linear(2 * backbone.hidden, backbone.classes)
+        is_mlp = method.head == "mlp"
+        self.head = nn.Linear(2 * backbone.hidden, backbone.hidden if is_mlp else backbone.classes)
+        self.last = nn.Linear(backbone.hidden, backbone.classes) if is_mlp else None
         vector = (torch.rand if method.start == "uniform" else torch.randn)(backbone.hidden)
         self.vector = nn.Parameter(unit(vector) if method.renormalize else vector)
 
@@ -31,7 +44,8 @@ class AuxModel(Model):
         # The head on [h, z]. Smoothing is linear, and cheaper after the head has narrowed the rows.
         from_h, from_z = (h @ half.T for half in self.head.weight.chunk(2, dim=1))
         from_z = smoothed(from_z, self.method.scores(h, self.vector), self.method.sigma)
-        return Output(from_h + from_z + self.head.bias, hidden, pre_activation)
+        z = from_h + from_z + self.head.bias
+        return Output(self.last(z.relu()) if self.last else z, hidden, pre_activation)
 
 
 class AuxClient(MaskedClient):
@@ -90,6 +104,7 @@ class FedAux(Method):
     s_i = cos(h_i, a), K_ij = exp(-(s_i - s_j)^2 / sigma^2), and z_i = sum_j K_ij h_j / sum_j K_ij.
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Zhuo, Zhan and Yu. Personalized Subgraph Federated Learning with Differentiable Auxiliary "
         "Projections. NeurIPS 2025."
@@ -97,7 +112,7 @@ class FedAux(Method):
     departures = (
         "The defaults are those of the authors' code behind their logged result: cosine scores, a "
         "masked linear head, and a uniform start without renormalising. The paper has "
-        "score=paper:start=gaussian and an MLP head, which is not built in.",
+        "head=mlp:score=paper:start=gaussian, and does not give that head's size.",
         "The clients' vectors stay nearly parallel, so at the default alpha the mixing is uniform "
         "to within 1% on every graph that we ran. Watch `own_share`.",
         "The width is the table's. The published Cora scores are maxima over widths up to 256.",
@@ -119,6 +134,9 @@ class FedAux(Method):
         "cosine", doc="the paper's is h . a over the largest length of any h"
     )
     start: Literal["uniform", "gaussian"] = param("uniform", doc="how the vector is first drawn")
+    head: Literal["linear", "mlp"] | None = param(
+        None, doc="linear, unless mlp adds a hidden layer"
+    )
     renormalize: bool = param(False, doc="keep the vector at length 1")
     masks: bool = True
     prune: float = param(0.001, minimum=0, doc="smaller mask entries count as 0 in evaluation")

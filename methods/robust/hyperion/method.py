@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from fedbench import (
+    ALL_TASKS,
     Client,
     Graph,
     Method,
@@ -133,6 +134,7 @@ class Hyperion(Method):
     d(other classes) + contrast * InfoNCE(prototypes of a class) + supervised * CE(view).
     """
 
+    tasks = ALL_TASKS
     citation = (
         "Wan, Shang, Wu, Zhang, Bi, Zheng, Lin, Liu, Ma, Huang and Du. HYPERION: Fine-Grained "
         "Hypersphere Alignment for Robust Federated Graph Learning. NeurIPS 2025."

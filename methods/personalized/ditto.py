@@ -1,0 +1,48 @@
+from copy import deepcopy
+
+from torch import Tensor
+
+from fedbench import ALL_TASKS, Model, ModelFactory, param, squared_distance
+
+from .._shared.private import Pair, PairServer, PartClient, PartlyPrivate
+
+
+class DittoClient(PartClient):
+    method: "Ditto"
+    model: Pair
+    takes_batches = True
+
+    def objective(self) -> Tensor:
+        """The two networks share no weight, so one step on the sum is a step for each."""
+        towards = {k.removeprefix("shared."): each for k, each in self.received.items()}
+        pull = self.method.pull / 2 * squared_distance(self.model.private, towards)
+        self.log(proximal=pull)
+        return self.loss(self.model.shared(self.graph)) + super().objective() + pull
+
+
+class Ditto(PartlyPrivate):
+    """FedAvg, and beside it a private model that is pulled towards the global one.
+
+    The private model v descends f(v) + (lambda / 2) ||v - w||^2, where w is the round's download,
+    and it is v that predicts.
+    """
+
+    tasks = ALL_TASKS
+    citation = (
+        "Li, Hu, Beirami and Smith. Ditto: Fair and Robust Federated Learning Through "
+        "Personalization. ICML 2021."
+    )
+    departures = (
+        "Both models take the protocol's steps with its optimiser.",
+        "lambda is one value for all clients. The paper lets each choose it on validation data.",
+    )
+    client = DittoClient
+    server = PairServer
+
+    pull: float = param(0.1, search=(0.01, 0.1, 1.0), minimum=0, doc="lambda; 0 is Local")
+
+    def build(self, backbone: ModelFactory) -> Model:
+        return Pair(network := backbone(), deepcopy(network))
+
+    def is_shared(self, name: str) -> bool:
+        return name.startswith("shared.")

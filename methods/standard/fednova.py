@@ -1,0 +1,64 @@
+from collections.abc import Mapping
+
+from fedbench import ALL_TASKS, Client, Method, Peer, Server, Weights, call_all, call_each, param
+
+
+class NovaClient(Client):
+    takes_batches = True
+
+    def training_rows(self) -> int:
+        return len(self.labels)
+
+    def receive_steps(self, steps: int) -> None:
+        self.steps = steps
+
+    def train(self) -> None:
+        usual, self.clock.steps = self.clock.steps, self.steps
+        super().train()
+        self.clock.steps = usual
+
+
+class NovaServer(Server):
+    method: "FedNova"
+
+    def setup(self) -> None:
+        sizes = call_all(self.peers, NovaClient.training_rows)
+        usual = sum(sizes) / sum(map(bool, sizes))
+        factors = [size / usual if self.method.uneven else 1 for size in sizes]
+        self.steps = [max(1, round(self.clock.steps * factor)) for factor in factors]
+        call_each(self.peers, NovaClient.receive_steps, self.steps)
+        self.log(steps=self.steps)
+
+    def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
+        before, shares = self.weights, [peer.weight for peer in uploads]
+        super().aggregate(uploads)
+        usual = sum(peer.weight * self.steps[peer.id] for peer in uploads) / sum(shares)
+        updates = (
+            (each - before) * (usual / self.steps[peer.id]) for peer, each in uploads.items()
+        )
+        averaged = {name: self.weights[name] for name in self.buffers}
+        self.weights = Weights(before + Weights.mean(updates, shares) | averaged)
+
+
+class FedNova(Method):
+    """Divides each update by its number of steps, so that busy clients do not pull harder.
+
+    With tau_k steps on client k, w gains (sum_k p_k tau_k) sum_k p_k (v_k - w) / tau_k. If all
+    take equally many, as clients of equal size do, it is FedAvg.
+    """
+
+    tasks = ALL_TASKS
+    citation = (
+        "Wang, Liu, Liang, Joshi and Poor. Tackling the Objective Inconsistency Problem in "
+        "Heterogeneous Federated Optimization. NeurIPS 2020."
+    )
+    departures = (
+        "Every other method takes the protocol's steps on each client. Here that is their mean, "
+        "and a client's own follow its training nodes, as whole epochs do in the paper.",
+        "Momentum lasts between rounds, so a step has about the same weight wherever it falls. The "
+        "paper's correction for a momentum that starts from 0 is therefore left out.",
+    )
+    client = NovaClient
+    server = NovaServer
+
+    uneven: bool = param(True, doc="false gives all clients the same steps")

@@ -1,0 +1,125 @@
+from collections.abc import Sequence
+
+import torch
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+from torch.nn.functional import cross_entropy, one_hot
+
+from fedbench import Client, Method, Model, Output, Peer, Server, call_all, param
+
+from .._shared.embeddings import cosines
+from .._shared.neighbours import nearest_graph
+from .._shared.pairs import Pairs
+
+TAU, VOTE_TAU = 0.5, 0.1
+
+
+def coarsest_clusters(points: Tensor) -> Tensor:
+    """FINCH: joins each cluster to its nearest by cosine, until the next step would leave one."""
+    members, means = torch.arange(len(points)), points
+    while len(means) > 1:
+        closest = cosines(means, means).fill_diagonal_(-2).argmax(dim=1).tolist()
+        links = coo_array(([1] * len(means), (range(len(means)), closest)), (len(means),) * 2)
+        count, joined = connected_components(links, directed=False)
+        if count == 1 and means is not points:
+            break
+        members = torch.tensor(joined).long()[members]
+        shares = one_hot(members).T.to(points.dtype)
+        means = shares @ points / shares.sum(dim=1, keepdim=True)
+    return means
+
+
+def alignment(first: Tensor, second: Tensor) -> Tensor:
+    """Each class's prototype should be nearest to its own twin in the other view."""
+    return cross_entropy(cosines(first, second) / TAU, torch.arange(len(first)))
+
+
+class GPClient(Client):
+    method: "FGGP"
+
+    def setup(self) -> None:
+        self.centres: dict[int, Tensor] = {}
+
+    def train(self) -> None:
+        if self.method.neighbours:
+            similar = nearest_graph(self.infer().hidden, self.method.neighbours).edges
+            edges = torch.cat([self.graph.edges, similar], dim=1)
+            self.view = self.graph.with_edges(Pairs.of(edges, self.graph.size).edges)
+        super().train()
+
+    def shares(self, out: Output) -> tuple[list[int], Tensor]:
+        """The classes that it sees, and each node's share in their prototypes."""
+        confidence, labels = out.logits.detach().softmax(dim=1).max(dim=1)
+        confidence[self.labels.nodes], labels[self.labels.nodes] = 1, self.labels.y
+        classes, places = labels.unique(return_inverse=True)
+        weights = one_hot(places).T * confidence
+        return classes.tolist(), weights / weights.sum(dim=1, keepdim=True)
+
+    def objective(self) -> Tensor:
+        if not self.method.neighbours:
+            return super().objective()
+        own, other = self.model.views([self.graph, self.view])
+        _, shares = self.shares(own)
+        aligned = alignment(shares @ other.hidden, shares @ own.hidden)
+        self.log(alignment=aligned)
+        return self.loss(own) + self.loss(other) + self.method.contrast * aligned
+
+    def prototypes(self) -> dict[int, Tensor]:
+        classes, shares = self.shares(out := self.infer())
+        return dict(zip(classes, shares @ out.hidden, strict=True))
+
+    def receive_centres(self, centres: dict[int, Tensor]) -> None:
+        self.centres = centres
+
+    def predict(self, model: Model) -> Tensor:
+        out = model(self.graph)
+        if not self.centres:
+            return out.logits
+        closeness = torch.full_like(out.logits, -torch.inf)
+        for label, centres in self.centres.items():
+            closeness[:, label] = (cosines(out.hidden, centres) / VOTE_TAU).logsumexp(dim=1)
+        chances = out.logits.softmax(dim=1).lerp(closeness.softmax(dim=1), self.method.votes)
+        return chances.clamp(min=1e-30).log()
+
+
+class GPServer(Server):
+    method: "FGGP"
+
+    def round(self, peers: Sequence[Peer]) -> None:
+        super().round(peers)
+        if self.method.votes:
+            sent = call_all(peers, GPClient.prototypes)
+            classes = sorted({label for each in sent for label in each})
+            centres = {
+                c: coarsest_clusters(torch.stack([s[c] for s in sent if c in s])) for c in classes
+            }
+            call_all(self.peers, GPClient.receive_centres, centres)
+
+
+class FGGP(Method):
+    """Trains on a second graph that the global model suggests, and predicts with prototypes too.
+
+    The second graph adds each node's nearest neighbours under the global model's embeddings. The
+    loss is the cross-entropy on both graphs, plus a contrast between their class prototypes. The
+    server clusters each class's prototypes with FINCH, and the clusters' centres vote.
+    """
+
+    citation = (
+        "Wan, Huang and Ye. Federated Graph Learning under Domain Shift with Generalizable "
+        "Prototypes. AAAI 2024."
+    )
+    departures = (
+        "The authors' code draws a dense graph from the embeddings, and adds a loss on it that "
+        "costs the square of the nodes. Here the second graph is the sparse one that that loss "
+        "aims at.",
+        "The vote is a softmax over the cosines with the round's centres. The authors' code keeps "
+        "a queue of earlier ones too, and OpenFGL never uses them. Its share is our choice.",
+        "The contrast takes cosines for the negatives too, where the code takes products.",
+    )
+    client = GPClient
+    server = GPServer
+
+    neighbours: int = param(3, search=(1, 3, 5), minimum=0, doc="added to a node; 0 for no view")
+    contrast: float = param(1.0, search=(0.1, 1.0), minimum=0, doc="weight of the contrast")
+    votes: float = param(0.5, search=(0.0, 0.5), minimum=0, maximum=1, doc="the prototypes' share")
