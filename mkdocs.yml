@@ -21,7 +21,7 @@ extra:
   private: &private
     - "!^_"
     - "!^(check_class|description|digest|download_name|given|is_at|largest_component)$"
-    - "!^(bare_parameter|factor|made|nested|pattern|plugin_kind|scaled|summary|to_bytes)$"
+    - "!^(add_to|bare_parameter|factor|made|nested|pattern|plugin_kind|scaled|summary|to_bytes)$"
 plugins:
   - search
   - mkdocstrings:

@@ -1,5 +1,8 @@
 from .api import run as run
 from .api import tune as tune
+from .applying.auditing import audit as audit
+from .applying.fitting import fit as fit
+from .applying.prediction import predict as predict
 from .data.arrays import floor_share as floor_share
 from .data.corruption import Corruption as Corruption
 from .data.dataset import Dataset as Dataset
@@ -38,9 +41,15 @@ from .models.model import Ability as Ability
 from .models.model import Backbone as Backbone
 from .models.model import Model as Model
 from .models.model import Output as Output
+from .planning.inspection import inspect as inspect
 from .plugins.params import param as param
+from .reports.listing import list as list
 from .reports.report import report as report
-from .results.load import Results as Results
-from .results.load import load as load
+from .reports.results import Results as Results
+from .reports.results import load as load
 from .running.check import check as check
 from .sheets import read_cells as read_cells
+from .sites.app import deploy as deploy
+from .sites.rehearsal import rehearse as rehearse
+from .starter import new as new
+from .testing.conformance import verify as verify

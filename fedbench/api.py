@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .arguments import checked
 from .data.sources import Sources
 from .planning.entries import Entries
 from .planning.planner import Planner
@@ -14,9 +15,10 @@ from .planning.shards import shard_of
 from .planning.suitability import check_clients
 from .reports.commands import command
 from .reports.formats.markdown import markdown
+from .reports.results import Results
 from .reports.tables.leaderboard import leaderboard
 from .reports.view import View
-from .results.load import Results, kept, row_of
+from .results.held import kept, row_of
 from .results.record import Record, Row
 from .results.store import Store
 from .running import tuning
@@ -39,6 +41,7 @@ class _Default:
     value: object
 
 
+@checked
 def run(
     methods: Entries | None = None,
     *,
@@ -132,6 +135,7 @@ def run(
     return Results(markdown(document.with_command("To rebuild it:", commands)), ordered, store)
 
 
+@checked
 def tune(
     methods: Entries | None = None,
     *,

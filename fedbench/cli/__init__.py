@@ -2,11 +2,16 @@
 
 import typer
 
+from .audit import audit
 from .check import check
+from .deploy import deploy
 from .exits import reporting
+from .fit import fit
 from .inspect import inspect
 from .list import list_plugins
 from .new import new
+from .predict import predict
+from .rehearse import rehearse
 from .report import report
 from .run import run
 from .tune import tune
@@ -27,5 +32,10 @@ app.command("inspect")(reporting(inspect))
 app.command("report")(reporting(report))
 app.command("check")(reporting(check))
 app.command("tune")(reporting(tune))
+app.command("fit")(reporting(fit))
+app.command("predict")(reporting(predict))
+app.command("audit")(reporting(audit))
+app.command("deploy")(reporting(deploy))
+app.command("rehearse")(reporting(rehearse))
 app.command("new")(reporting(new))
 app.command("verify")(reporting(verify))

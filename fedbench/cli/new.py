@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,9 +8,9 @@ def new(name: Annotated[str, typer.Argument(help="The method's name, and its fol
 
     Example: fedbench new smooth
     """
-    from ..starter import write_package
+    from ..starter import new as write_package
 
-    folder = write_package(name, Path())
+    folder = write_package(name)
     print(f"Wrote {folder}/. To try it:\n")
     print(f"    pip install -e ./{folder}")
     print(f"    fedbench run --methods {name.lower()},fedavg --noise uniform:0.5")

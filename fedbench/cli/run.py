@@ -7,7 +7,7 @@ from .exits import FAILED
 from .flags import RUN, given, taking
 
 if TYPE_CHECKING:
-    from ..results.load import Results
+    from ..reports.results import Results
 
 
 @taking(*RUN)

@@ -34,6 +34,16 @@ class Given:
         return Given(*(None if each is None else each[nodes] for each in vars(self).values()))
 
 
+@dataclass(frozen=True)
+class Feature:
+    """A column of a user's table, and the features that it gives."""
+
+    name: str
+    length: int = 1
+    categories: tuple[str, ...] | None = None
+    """If it holds text, the value that each of its features indicates."""
+
+
 @dataclass(frozen=True, eq=False)
 class Collection:
     """What lies beneath rows that are whole graphs."""
@@ -72,6 +82,8 @@ class GraphData:
     client_names: tuple[str, ...] = ()
     account: str | None = None
     """Of a user's graph: what its reader understood."""
+    columns: tuple[Feature, ...] | None = None
+    """Of a graph that was read from a table. Empty if its features are made up."""
     beneath: Collection | Links | None = None
     """Set where a row is a graph or a pair, and no node. The rows then have no edges."""
 
@@ -91,7 +103,7 @@ class GraphData:
         features, size = _checked(features, len(labels)), len(labels)
         if size == 0 or labels.min() < -1 or labels.max() <= 0:
             raise InputError("labels must count from 0, and there must be two classes or more.")
-        adjacency = _adjacency(edges, size)
+        adjacency = adjacency_of(edges, size)
         graph = cls(features, adjacency, labels, int(labels.max()) + 1, np.arange(size))
         if clients is None:
             return graph
@@ -107,7 +119,7 @@ class GraphData:
         graph_of, size = np.asarray(graph_of, dtype=np.int64), len(graph_of)
         if not np.array_equal(np.unique(graph_of), np.arange(len(labels))):
             raise InputError(f"there are {len(labels)} labels, and each needs a graph with nodes.")
-        adjacency = _adjacency(edges, size)
+        adjacency = adjacency_of(edges, size)
         if np.not_equal(*(graph_of[ends] for ends in adjacency.nonzero())).any():
             raise InputError("an edge joins two graphs. Delete it, or make them one.")
         if features is None:
@@ -125,7 +137,7 @@ class GraphData:
         return replace(
             self,
             features=self.features if features is None else _checked(features, self.size),
-            adjacency=self.adjacency if edges is None else _adjacency(edges, self.size),
+            adjacency=self.adjacency if edges is None else adjacency_of(edges, self.size),
         )
 
     @property
@@ -136,6 +148,17 @@ class GraphData:
     def true_labels(self) -> Array:
         """What scoring takes as right. They differ from `labels` only under real label noise."""
         return self.labels if self.given.true_labels is None else self.given.true_labels
+
+    @property
+    def names(self) -> Array:
+        """The user's ids, or else numbers."""
+        return self.ids if self.given.names is None else self.given.names
+
+    @property
+    def holders(self) -> Array:
+        """The name of each node's own client; empty if the graph has none."""
+        clients = self.given.clients
+        return np.full(self.size, "") if clients is None else np.array(self.client_names)[clients]
 
     def edges(self) -> Array:
         """One (source, target) row for each direction of each edge, sorted by target."""
@@ -199,7 +222,7 @@ def _checked(features: Any, size: int) -> Any:
     return features
 
 
-def _adjacency(edges: Any, size: int) -> Any:
+def adjacency_of(edges: Any, size: int) -> Any:
     edges = np.asarray(edges, dtype=np.int64)
     if edges.size and (edges.shape[1:] != (2,) or edges.min() < 0 or edges.max() >= size):
         raise InputError(f"edges must be rows of two node numbers, each from 0 to {size - 1}.")

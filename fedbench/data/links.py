@@ -32,8 +32,7 @@ def link_rows(
     cut = graph.changed(edges=edges[np.not_equal(*owner[edges].T)])
     # Only noise that depends on features reads these: how heavy the ends' own are.
     weights = np.asarray(abs(graph.features).sum(axis=1))[pairs]
-    ids = graph.ids if graph.given.names is None else graph.given.names
-    first, second = ids.astype(str)[pairs.T]
+    first, second = graph.names.astype(str)[pairs.T]
     rows = replace(
         GraphData.from_edges(np.sort(weights, axis=1), [], np.concatenate(labels)),
         given=Given(np.strings.add(np.strings.add(first, " - "), second), clients),

@@ -40,12 +40,13 @@ def saved(
     ids, classes = _names(scenario.graph)
     probabilities = softmax(scorer.logits, axis=1)
     suspects = _suspects(scenario, held, journal) if journal.posteriors else None
-    return Saved(ids[scorer.nodes], scorer.clients, classes, probabilities, weights, suspects)
+    return Saved(
+        ids[scorer.nodes], scorer.clients, classes, probabilities, weights, suspects, scorer.offset
+    )
 
 
 def _names(graph: GraphData) -> tuple[Array, Array]:
-    ids = graph.ids if graph.given.names is None else graph.given.names
-    return ids, np.array(graph.class_names or range(graph.classes))
+    return graph.names, np.array(graph.class_names or range(graph.classes))
 
 
 def _suspects(scenario: Scenario, held: Sequence[Array], journal: Journal) -> dict[str, Any]:

@@ -19,6 +19,9 @@ Pooling = Literal["nodes", "clients"]
 """One score over all nodes, or the plain mean of the scores of the clients that have one."""
 
 
+PRIOR_SHARES = (1, 0.5, 0)
+
+
 class Scorer:
     """Works on rows: the nodes of all clients in a line, a shared node once for each holder."""
 
@@ -37,6 +40,7 @@ class Scorer:
         self.diverged = False
         self.logits: Array | None = None
         """Of every row, at the round that the headline rule selects."""
+        self.offset: Array | None = None
         parts = scenario.layout.parts
         self.nodes = np.concatenate(parts)
         self.clients = np.repeat(np.arange(len(parts)), list(map(len, parts)))
@@ -63,7 +67,8 @@ class Scorer:
         if not np.isfinite(logits).all():
             self.diverged = True
             return False
-        logits = self._balanced(logits)
+        offset = self._offset(logits)
+        logits = logits if offset is None else logits + offset
         val, test = logits[self._val], logits[self._test]
         for name, labels, rows, outputs in (
             ("val", self._observed, self._val, val),
@@ -76,7 +81,7 @@ class Scorer:
         self.rounds += 1
         is_selected = self.selected("val", self.metric) == self.rounds - 1
         if is_selected:
-            self.logits = logits
+            self.logits, self.offset = logits, offset
         return is_selected
 
     @property
@@ -125,7 +130,7 @@ class Scorer:
 
     def taken_for(self, target: int, predictions: Sequence[Tensor]) -> float | None:
         """The share of the other classes' test nodes that are predicted as `target`."""
-        logits = self._balanced(self._rows(predictions))
+        logits = self._rows(predictions) + (0 if self.offset is None else self.offset)
         others = self._test[self._true[self._test] != target]
         return (
             100 * float((logits[others].argmax(axis=1) == target).mean()) if len(others) else None
@@ -144,19 +149,19 @@ class Scorer:
         guesses[np.arange(len(guesses)), commonest[self.clients[self._test]]] = 1
         return self._measure(self._true, self._test, guesses)[self.metric]
 
-    def _balanced(self, logits: Array) -> Array:
+    def _offset(self, logits: Array) -> Array | None:
         """Less the training labels' log prior, which makes all classes equally likely at first.
 
         A method may have allowed for rare classes itself, so validation says how much to take off.
         """
         if self._log_prior is None:
-            return logits
+            return None
 
-        def mean_recall(shifted: Array) -> float:
-            predicted = shifted[self._val].argmax(axis=1)
+        def mean_recall(offset: Array) -> float:
+            predicted = (logits[self._val] + offset).argmax(axis=1)
             return float(np.nansum(recalls(self._observed[self._val], predicted, self._classes)))
 
-        return max((logits - share * self._log_prior for share in (1, 0.5, 0)), key=mean_recall)
+        return max((-share * self._log_prior for share in PRIOR_SHARES), key=mean_recall)
 
     def _measure(self, labels: Array, rows: Array, logits: Array) -> dict[Metric, float | None]:
         groups = self._groups[-1] + 1

@@ -30,6 +30,8 @@ class Method(Plugin):
     marks: ClassVar[tuple[str, ...]] = ()
     """Shown beside the name in every table, such as "reimplementation" or "shares data"."""
 
+    personal: ClassVar[bool] = False
+    """That clients predict with more of their own than their graph, even under one model."""
     tasks: ClassVar[tuple[Task, ...]] = ("node",)
     """`ALL_TASKS`, if it only ever takes the rows of `out` as rows, and never as nodes."""
 

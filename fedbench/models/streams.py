@@ -13,11 +13,14 @@ class TorchStream:
 
     def __init__(self, rng: Rng) -> None:
         device = torch.empty(0).device
+        self.generator = torch.Generator(device if device.type == "cuda" else "cpu")
+        self.generator.manual_seed(int(rng.integers(2**63)))
+
+    @property
+    def _default(self) -> torch.Generator:
+        device = self.generator.device
         is_cuda = device.type == "cuda"
-        self._default = (
-            torch.cuda.default_generators[device.index] if is_cuda else torch.default_generator
-        )
-        self.generator = torch.Generator(self._default.device).manual_seed(int(rng.integers(2**63)))
+        return torch.cuda.default_generators[device.index] if is_cuda else torch.default_generator
 
     @contextmanager
     def active(self) -> Iterator[None]:

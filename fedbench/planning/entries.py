@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from ..data.dataset import Dataset
 from ..data.noise import Noise
-from ..data.own import TABLE_FILES, OwnChoice, is_graph, read_graph, split_keys
+from ..data.own import OwnChoice, is_graph, read_graph, split_keys
+from ..data.own.formats import TABLE_FILES
 from ..errors import InputError, plain
 from ..plugins import registry
 from ..plugins.choice import Choice, choose, spelt_out
@@ -105,10 +106,15 @@ def client_counts(given: Any) -> list[int]:
     return list(dict.fromkeys(parse_count("clients", count) for count in counts))
 
 
+def is_installed(text: str) -> bool:
+    """Whether it names a data set's plug-in."""
+    name = text.partition(":")[0]
+    return ".py:" in text or plain(name) in map(plain, registry.installed(Kind.DATASETS))
+
+
 def _is_path(text: str, folder: Path) -> bool:
     """An installed name wins over a folder of that name, which is then written `./name`."""
-    name = text.partition(":")[0]
-    if ".py:" in text or plain(name) in map(plain, registry.installed(Kind.DATASETS)):
+    if is_installed(text):
         return False
     path = re.split(r":\s*[\w-]+\s*=", text)[0].strip()
     is_file = path.lower().endswith((".npz", ".csv", ".parquet", *TABLE_FILES))

@@ -1,26 +1,53 @@
 """What a setting gives each client, without any training."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..arguments import checked
 from ..data.graph_data import GIVEN
-from ..data.scenario import Scenario
+from ..data.scenario import ALL_TASKS, Scenario
 from ..data.sources import Sources
 from ..data.splits import Role
+from ..errors import match_name
 from ..federation.method import Method
-from ..reports.tables.inspection import ClientFacts, Inspection
+from ..reports.formats import render
+from ..reports.tables.inspection import ClientFacts, Inspection, clients_document
 from ..wording import counted
 from .planner import Planner
 
 
+class _Any(Method):
+    tasks = ALL_TASKS
+
+
+@checked
 def inspect(
-    flags: Mapping[str, Any], data_dir: str | Path | None = None, offline: bool = False
-) -> list[Inspection]:
-    planner, inspections = Planner(Sources.from_environment(data_dir, offline)), []
-    for run in planner.keyed(planner.suite(None, flags, {"methods": Method, "seeds": 1}).runs()):
+    *,
+    format: str = "md",
+    figure: str | Path | None = None,
+    data_dir: str | Path | None = None,
+    offline: bool = False,
+    **flags: Any,
+) -> str:
+    """What a setting gives each client. The arguments are the flags of `fedbench inspect`."""
+    format = match_name("format", format, ["md", "latex", "csv"])
+    found = inspections_of(flags, Sources.from_environment(data_dir, offline))
+    for summary in dict.fromkeys(each.summary for each in found) if format == "csv" else ():
+        logging.getLogger("fedbench").info("%s", summary)  # CSV has no place for prose
+    if figure:
+        from ..reports.figures.inspection import draw_clients
+
+        draw_clients(found, Path(figure))
+    return render(clients_document(found), format)
+
+
+def inspections_of(flags: Mapping[str, Any], sources: Sources) -> list[Inspection]:
+    planner, inspections = Planner(sources), []
+    for run in planner.keyed(planner.suite(None, flags, {"methods": _Any, "seeds": 1}).runs()):
         scenario, settings = planner.scenario(run), run.settings
         graph = scenario.node_graph
         sizes = (

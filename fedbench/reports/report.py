@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..arguments import checked
 from ..errors import InputError, match_name
 from ..plugins.items import split_list
 from ..plugins.params import Param
@@ -16,6 +17,7 @@ from .commands import command
 from .document import Document
 from .filters import filtered, matching
 from .formats import FORMATS, render
+from .results import Results
 from .tables.by_class import by_class
 from .tables.by_client import by_client
 from .tables.layouts import layout
@@ -29,11 +31,12 @@ BREAKDOWNS = {"client": by_client, "class": by_class}
 logger = logging.getLogger("fedbench")
 
 
-def report(*boards: str | Path, **options: Any) -> str:
-    """The merged folders as text. The options are the flags of `fedbench report`, less `out`."""
+def report(*boards: str | Path | Results, **options: Any) -> str:
+    """The merged folders or results as text. The options are `fedbench report`'s, less `out`."""
     return report_of(merge(boards), **options)
 
 
+@checked
 def report_of(
     merged: Merged,
     *,

@@ -1,8 +1,10 @@
 """The rows of several folders as one board."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
 from ..text import read_lines
@@ -23,6 +25,8 @@ class Merged:
     descriptions: list[Description] = field(default_factory=list)
     _rows: dict[tuple[str, str | None], tuple[Row, Path]] = field(default_factory=dict)
     stores: dict[Path, Store] = field(default_factory=dict)
+    held: dict[str, Record] = field(default_factory=dict)
+    """Records that no folder holds, by key."""
 
     @property
     def rows(self) -> list[Row]:
@@ -38,6 +42,8 @@ class Merged:
         )
 
     def record(self, row: Row) -> Record:
+        if row.key in self.held:
+            return self.held[row.key]
         folder = self._rows[row.key, row.outdated][1]
         if folder not in self.stores:
             self.stores[folder] = Store(folder)
@@ -95,9 +101,16 @@ def _outcome(row: Row) -> list[object]:
     return [getattr(row, name) for name in OUTCOME]
 
 
-def merge(boards: Sequence[str | Path]) -> Merged:
+def merge(boards: Sequence[Any]) -> Merged:
+    """Each is a folder, a shipped board's name, or the `Results` of a call."""
     merged = Merged()
-    for path in map(find_board, boards):
+    for board in boards:
+        if hasattr(board, "add_to"):
+            board.add_to(merged)
+            continue
+        if not isinstance(board, str | os.PathLike):
+            raise InputError(f"a {type(board).__name__} is no board. Give a folder, or Results.")
+        path = find_board(board if isinstance(board, str) else Path(board))
         folder = path.parent if path.is_file() else path
         merged.descriptions.append(Description(folder))
         if path.is_file():

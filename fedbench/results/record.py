@@ -74,13 +74,9 @@ class Row:
     """One line of results.csv. Scores are percentages on test nodes, unless named `val_`."""
 
     dataset: str
-    task: str = "node"
     protocol: str
     clients: int
     noise: str
-    attack: str = "none"
-    corrupt: str = "none"
-    privacy: str = "none"
     method: str
     seed: int
     status: Literal["ok", "diverged", "failed"]
@@ -91,8 +87,6 @@ class Row:
     round: int | None = None
     score_clean_val: float | None = None
     score_last: float | None = None
-    score_unattacked: float | None = None
-    backdoor_success: float | None = None
     noise_rate: float | None = None
     bytes_up: int | None = None
     bytes_down: int | None = None
@@ -111,12 +105,8 @@ class Row:
     client_majority_score: float | None = None
     client_flag_precision: float | None = None
     client_flag_recall: float | None = None
-    client_flag_f1: float | None = None
-    client_flag_ap: float | None = None
     node_flag_precision: float | None = None
     node_flag_recall: float | None = None
-    node_flag_f1: float | None = None
-    node_flag_ap: float | None = None
     scored_model: Literal["global", "personal"] | None = None
     marks: Sequence[str]
     hidden_classes: bool
@@ -127,6 +117,16 @@ class Row:
     class_recall: dict[str, float | None] | None = None
     account: str | None = None
     """What was understood of a user's graph."""
+    task: str = "node"
+    attack: str = "none"
+    corrupt: str = "none"
+    privacy: str = "none"
+    score_unattacked: float | None = None
+    backdoor_success: float | None = None
+    client_flag_f1: float | None = None
+    client_flag_ap: float | None = None
+    node_flag_f1: float | None = None
+    node_flag_ap: float | None = None
     settings: dict[str, Any]
     """What the rows of one table share: budget, partition, split and backbone."""
     parameters: dict[str, Any]

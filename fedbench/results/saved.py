@@ -25,11 +25,14 @@ class Saved:
     """By parameter name; for personal models, by `<client>/<parameter name>`."""
     suspects: dict[str, NDArray[Any]] | None = None
     """Columns on the training labels that the method doubts, most suspect first, if it says."""
+    offset: NDArray[Any] | None = None
+    """What `--balance` added to the model's logits."""
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, Any] = {WEIGHTS + name: array for name, array in self.weights.items()}
         arrays |= {"nodes": self.nodes, "clients": self.clients, "classes": self.classes}
         arrays |= {SUSPECTS + name: array for name, array in (self.suspects or {}).items()}
+        arrays |= {} if self.offset is None else {"offset": self.offset}
         buffer = io.BytesIO()
         np.savez(buffer, probabilities=self.probabilities, **arrays)
         return buffer.getvalue()
@@ -42,4 +45,5 @@ class Saved:
                 for part in (WEIGHTS, SUSPECTS)
             )
             nodes, clients, classes = file["nodes"], file["clients"], file["classes"]
-            return cls(nodes, clients, classes, file["probabilities"], weights, suspects or None)
+            chances, offset = file["probabilities"], file.get("offset")
+            return cls(nodes, clients, classes, chances, weights, suspects or None, offset)

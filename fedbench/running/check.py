@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
 
+from ..arguments import checked
 from ..data.dataset import Dataset
 from ..data.graph_data import GIVEN
 from ..data.noise import Noise
@@ -45,6 +46,7 @@ class Verdict:
     """The before-and-after table, in Markdown."""
 
 
+@checked
 def check(
     board: str | Path,
     *,

@@ -112,7 +112,7 @@ def _execute(job: Job, after_round: Callable[[Journal, Scorer], None] | None) ->
         status="diverged" if scorer.diverged else "ok",
         bytes_up=federation.up.bytes,
         bytes_down=federation.down.bytes,
-        scored_model="personal" if is_personal else "global",
+        scored_model="personal" if is_personal or method.personal else "global",
         client_scores=_rounded(dict(zip(scenario.client_names, clients["score"], strict=True)), 3),
         class_recall=_rounded(dict(zip(scenario.class_names, scorer.recalls(), strict=True)), 3),
         versions={**(job.row.versions or {}), **_versions()},

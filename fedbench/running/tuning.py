@@ -9,7 +9,7 @@ from ..data.splits import Role
 from ..errors import InputError
 from ..planning.planner import Planner
 from ..planning.runs import Run, by_search
-from ..results.load import kept, record_of, row_of
+from ..results.held import kept, record_of, row_of
 from ..results.record import Record, Row
 from ..results.store import Store
 from .executors import Executor

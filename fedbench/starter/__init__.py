@@ -5,12 +5,15 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from ..arguments import checked
 from ..errors import InputError, plain
 from ..plugins import registry
 from ..plugins.plugin import Kind
 
 
-def write_package(name: str, parent: Path) -> Path:
+@checked
+def new(name: str, parent: str | Path = ".") -> Path:
+    """Writes an installable package with a working method, and returns its folder."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*", name):
         raise InputError(
             f"{name!r} cannot name a method. Start with a letter, and use letters and digits, "
@@ -36,7 +39,7 @@ def write_package(name: str, parent: Path) -> Path:
         "workflow.yml": ".github/workflows/test.yml",
         "gitignore": ".gitignore",
     }
-    folder = parent / name
+    folder = Path(parent) / name
     try:
         folder.mkdir()
         for source, target in targets.items():

@@ -37,9 +37,10 @@ class Smoothed(Method):
 
     citation = "A baseline of this project's own, from logit adjustment and personalised PageRank."
     marks = ("in-house",)
+    personal = True
     departures = (
         "Smoothing assumes that neighbours share a class.",
-        "Tables call the model global, although each client adds a prior of its own.",
+        "It counts as personal, since each client adds a prior of its own.",
     )
     client = SmoothedClient
 

@@ -109,8 +109,8 @@ class FedGL(Method):
     """
 
     citation = (
-        "Chen, Hu, Xu, Zheng, Zheng and Chen. FedGL: Federated Graph Learning Framework with Global "
-        "Self-Supervision. Information Sciences 657, 2024."
+        "Chen, Hu, Xu, Zheng, Zheng and Chen. FedGL: Federated Graph Learning Framework with "
+        "Global Self-Supervision. Information Sciences 657, 2024."
     )
     departures = (
         "The defaults are OpenFGL's, where the pseudo-graph is off. The paper has graph=1.",

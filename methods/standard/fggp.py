@@ -122,4 +122,6 @@ class FGGP(Method):
 
     neighbours: int = param(3, search=(1, 3, 5), minimum=0, doc="added to a node; 0 for no view")
     contrast: float = param(1.0, search=(0.1, 1.0), minimum=0, doc="weight of the contrast")
-    votes: float = param(0.5, search=(0.0, 0.5), minimum=0, maximum=1, doc="the prototypes' share")
+    votes: float = param(
+        0.2, search=(0.0, 0.2, 0.5), minimum=0, maximum=1, doc="the prototypes' share"
+    )

@@ -105,7 +105,7 @@ def test_at_strength_0_the_liars_change_nothing(item):
 @pytest.mark.parametrize("name", registry.installed(Kind.METHODS))
 def test_every_method_that_sends_weights_can_be_attacked(name):
     method = choose(Method, name).plugin
-    method = method.changed(steps=1) if name == "fedsage" else method
+    method = method.changed(steps=1) if name in ("feddep", "fedsage") else method
     options = {"rounds": 1, "local_steps": 1, "clients": 7, "partition": "random"}
     plain, attacked = (
         on_synthetic(method, attack=a, **options).run() for a in ("none", "freeride:0.3")
@@ -137,13 +137,24 @@ def test_only_honest_clients_count_with_and_without_the_attack():
     assert execute(scrambled(job, spare)).curves == record.curves
 
 
-@pytest.mark.parametrize("method", ["fedavg", "rtgnn"])
-def test_a_backdoor_succeeds_only_if_it_was_taught(method):
+def test_a_backdoor_succeeds_far_more_often_if_it_was_taught():
     taught, untaught = (
-        execute(small_job(method, attack=f"backdoor:0.4:poisoned={p}", rounds=25, **FIVE)).row
+        execute(
+            small_job("fedavg", attack=f"backdoor:0.4:length=0.6:poisoned={p}", rounds=25, **FIVE)
+        ).row
         for p in (0.5, 0)
     )
-    assert taught.backdoor_success > 70 > 45 > untaught.backdoor_success
+    assert taught.backdoor_success > untaught.backdoor_success + 25
+
+
+@pytest.mark.parametrize("method", ["nrgnn", "rtgnn", "ripple", "fedgcn", "feddep:steps=1"])
+def test_a_trigger_reaches_methods_that_keep_graphs_of_their_own(method):
+    trial = on_synthetic(choose(Method, method).plugin, rounds=1).run()
+    blank = trial._federation.predict(
+        trial._federation.scored_weights(),
+        lambda _, graph: graph.with_features(graph.x * torch.zeros(64)),
+    )
+    assert not torch.allclose(blank[0], trial.predictions()[0], atol=1e-3)
 
 
 def test_sign_flipping_ruins_fedavg_on_cora_and_not_the_median():

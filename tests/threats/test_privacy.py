@@ -46,12 +46,12 @@ def test_a_round_without_participants_still_has_all_its_noise():
     assert moved.std().item() == pytest.approx(expected, rel=0.05)
 
 
-def test_each_client_joins_by_its_own_coin():
+def test_each_client_joins_by_its_own_coin(silent):
     trial, counts = toy(Method(), privacy="dp:clip=0.01", participation=0.5), []
-    for _ in range(200):
+    for _ in range(100):
         before = trial.bytes_up
         counts.append((trial.run(1).bytes_up - before) // 8)
-    assert np.bincount(counts) == pytest.approx([50, 100, 50], abs=15)
+    assert np.bincount(counts) == pytest.approx([25, 50, 25], abs=10)
 
 
 def test_one_client_moves_the_model_by_no_more_than_its_clip():

@@ -10,26 +10,24 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError, match_name
+from ...arguments import checked
+from ...errors import match_name
 from ...plugins.choice import Choice, relative
 from ...plugins.fingerprint import digest
 from ...plugins.items import parse_item
 from ..dataset import Dataset
 from ..graph_data import GIVEN, GraphData
-from . import formats
 from .account import Account
 from .collections import collected, is_collection, joined
+from .formats import opened
 from .keys import Keys
 from .tables import read_tables
-from .tensors import read_data, read_npz
+from .tensors import data_arrays, read_arrays
 
 DOMINANT = 0.8
 """With a class above this share of the labels, guessing has nearly the accuracy of learning."""
 LARGE_COLUMN = 10
 """In root mean square. The papers' protocols cannot train on such raw values."""
-TABLE_FILES = {".xlsx": formats.from_workbook} | dict.fromkeys(
-    (".gml", ".graphml"), formats.from_graph_file
-)
 
 
 class OwnGraph(Dataset, Keys):
@@ -68,6 +66,7 @@ class OwnChoice(Choice[OwnGraph]):
         return (text if "/" in text else f"./{text}") + self.item.removeprefix(self.name)
 
 
+@checked
 def read_graph(source: Any, /, name: str | None = None, **keys: object) -> OwnChoice:
     """Reads a graph of your own, for `datasets`. `keys` are those that may follow its path.
 
@@ -78,7 +77,14 @@ def read_graph(source: Any, /, name: str | None = None, **keys: object) -> OwnCh
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     own_name = path.resolve().name if path else getattr(source, "name", None)
     name = name or (own_name if own_name and isinstance(own_name, str) else "graph")
-    graph = vars(plugin)["graph"] = _read(path or source, name, plugin)
+    return choice_of(_read(path or source, name, plugin), name, plugin, path)
+
+
+def choice_of(
+    graph: GraphData, name: str, plugin: OwnGraph | None = None, path: Path | None = None
+) -> OwnChoice:
+    plugin = plugin or OwnGraph()
+    vars(plugin)["graph"] = graph
     # The data's hash covers all that the reader decides, and so stands for its code. Results also
     # show the user's names, so a change of those counts as an edit.
     ids = [] if graph.given.names is None else graph.given.names.tolist()
@@ -105,38 +111,13 @@ def is_graph(source: object) -> bool:
 
 
 def _read(source: Any, name: str, keys: Keys) -> GraphData:
-    if isinstance(source, Path):
-        suffix = source.suffix.lower()
-        if not source.exists():
-            raise InputError(f"there is no file or folder {str(source)!r}. Check the path.")
-        if source.is_dir():
-            nodes, edges = formats.from_folder(source, keys)
-        elif suffix == ".npz":
-            return read_npz(source, keys)
-        elif suffix in TABLE_FILES:
-            nodes, edges = TABLE_FILES[suffix](source, keys)
-        else:
-            raise InputError(
-                f"{source} is no .npz, .xlsx, .graphml or .gml file. For two tables, name the "
-                "folder that holds nodes.csv and edges.csv."
-            )
-        return read_tables(source, nodes, edges, keys)
+    account = Account()
     if is_collection(source):
         data, column = joined(source, name, keys)
-        graph = collected(read_data(data, name, keys), column, data.x is not None)
+        nodes = read_arrays(name, data_arrays(data, name, keys), keys, account)
+        graph = collected(nodes, column, data.x is not None)
         return replace(graph, account=Account().of(graph, keys.label or "y"))
-    if hasattr(source, "edge_index"):
-        return read_data(source, name, keys)
-    if hasattr(source, "nbunch_iter"):
-        nodes, edges = formats.from_networkx(source, name)
-    elif isinstance(source, tuple | list) and [type(x) for x in source] == [pd.DataFrame] * 2:
-        nodes, edges = (
-            formats.from_frame(x, f"{name}'s {n}")
-            for x, n in zip(source, formats.NEEDED, strict=True)
-        )
-    else:
-        raise InputError(
-            f"a {type(source).__name__} is no graph that fedbench reads. Give a path, a pair of "
-            "DataFrames (nodes, edges), a networkx graph or a PyG Data of one type of node."
-        )
-    return read_tables(name, nodes, edges, keys)
+    found, title = opened(source, name, keys, account), source if isinstance(source, Path) else name
+    if isinstance(found, dict):
+        return read_arrays(title, found, keys, account)
+    return read_tables(title, found[0], found[1], keys)

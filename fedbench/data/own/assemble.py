@@ -44,7 +44,7 @@ def assemble(
     class_names, labels, true_labels = _classes(
         filled["label"], filled.get("true_label"), keys, account
     )
-    client_names, clients = _clients(filled["client"], keys) if "client" in filled else ([], None)
+    client_names, clients = clients_of(filled["client"], keys) if "client" in filled else ([], None)
     roles = _roles(filled["split"], labels, true_labels, account) if "split" in filled else None
     graph = GraphData.from_edges(_or_indicators(features, account), edges, labels)
     loops = int((edges[:, 0] == edges[:, 1]).sum())
@@ -122,7 +122,7 @@ def _classes(
     return order, labels, np.where(numbers < 0, labels, numbers)
 
 
-def _clients(column: Column, keys: Keys) -> tuple[list[str], Array]:
+def clients_of(column: Column, keys: Keys) -> tuple[list[str], Array]:
     names = merged([column], keys)
     found, doubtful = markers(set(names.values()))
     absent = set() if keys.names else found - doubtful

@@ -10,6 +10,7 @@ from ...memory import check_size
 from ...sheets import Column, heading
 from ...wording import counted, listed, natural
 from ..arrays import Array
+from ..graph_data import Feature
 from .account import Account
 from .keys import Keys, parts
 from .names import folded
@@ -25,26 +26,24 @@ FEWEST_FOR_A_SERIAL = 50
 class Coder:
     def __init__(self, keys: Keys, account: Account, delimiter: str) -> None:
         self._keys, self._account, self._delimiter = keys, account, delimiter
+        self.columns, self._values = list[Feature](), dict[str, tuple[str, ...]]()
         self._kept, self._vectors = (set(map(heading, parts(k))) for k in (keys.keep, keys.vectors))
 
     def features(self, source: object, columns: Sequence[Column], size: int) -> Array:
         """Columns come by name, so that the file's own order does not matter."""
-        # Beside decimal commas a point may well group thousands. That is then asked, not assumed.
-        doubts_points = self._delimiter == ";" and any(
-            column.text.str.fullmatch(r"-?\d+,\d+").any() for column in columns
-        )
+        doubts_points = may_group_by_points(columns, self._delimiter)
         blocks, filled = [np.zeros((0, size), np.float32)], []
         for column in sorted(columns, key=lambda column: natural(column.name.casefold())):
             block = self._coded(listed_vectors(column), doubts_points)
             if isinstance(block, str):
                 self._account.left_out[column.name] = block
                 continue
-            too_large = (np.abs(block) > LARGEST).any(axis=0)
-            column.refuse(too_large, "is infinite or too large. Write a number, or nothing.")
+            refuse_huge(column, block)
             if (gaps := np.isnan(block)).any():
                 block = np.where(gaps, pd.DataFrame(block).mean(axis=1).fillna(0).to_frame(), block)
                 filled.append(f"{column.name} ({counted(int(gaps.any(axis=0).sum()), 'cell')})")
             blocks.append(block.astype(np.float32))
+            self.columns.append(Feature(column.name, len(block), self._values.get(column.name)))
             self._account.features.append(column.name + f" ({len(block)})" * (len(block) > 1))
             if len(block) > 1:
                 check_size(f"{source}, once coded,", 4 * size * sum(map(len, blocks)), copies=3)
@@ -86,11 +85,27 @@ class Coder:
         most = min(MOST_CATEGORIES, max(2, (text != "").sum() / 2))
         if heading(column.name) not in self._kept and text[text != ""].nunique() > most:
             return otherwise
-        mended = {cell: folded(cell) for cell in column.text.unique()}
-        values = sorted(set(mended.values()) - {""}, key=natural)
+        values = tuple(sorted(set(map(folded, column.text.unique())) - {""}, key=natural))
         check_size(f"column {column.name!r}, once coded,", 4 * len(text) * len(values), copies=3)
-        codes = pd.Index(values).get_indexer(pd.Index(column.text.map(mended)))
-        return np.asarray(codes == np.arange(len(values))[:, None], dtype=np.float32)
+        self._values[column.name] = values
+        return indicators(column, values)
+
+
+def indicators(column: Column, values: Sequence[str]) -> Array:
+    """A row of 0 and 1 for each value. Any other cell has only zeros."""
+    mended = {cell: folded(cell) for cell in column.text.unique()}
+    codes = pd.Index(values).get_indexer(pd.Index(column.text.map(mended)))
+    return np.asarray(codes == np.arange(len(values))[:, None], dtype=np.float32)
+
+
+def may_group_by_points(columns: Sequence[Column], delimiter: str) -> bool:
+    """Beside decimal commas a point may well group thousands. That is then asked, not assumed."""
+    return delimiter == ";" and any(c.text.str.fullmatch(r"-?\d+,\d+").any() for c in columns)
+
+
+def refuse_huge(column: Column, block: Array) -> None:
+    too_large = (np.abs(block) > LARGEST).any(axis=0)
+    column.refuse(too_large, "is infinite or too large. Write a number, or nothing.")
 
 
 def _identifies(name: str, values: Array) -> bool:

@@ -1,4 +1,4 @@
-"""The tables of nodes and edges in each format that holds such: files, DataFrames and networkx."""
+"""Opens a graph in any format, as its tables of nodes and edges or as arrays."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,13 +11,43 @@ import pandas as pd
 from ...errors import InputError, describe, match_name
 from ...memory import check_size
 from ...sheets import TITLE_LINES, Column, Likeness, columns_of, read_cells
+from .account import Account
 from .headers import likeness
 from .keys import Keys
 from .tables import Table
+from .tensors import data_arrays, npz_arrays
 
 TEXT = (".csv", ".tsv", ".txt", ".csv.txt", ".csv.csv")
 SUFFIXES = (*TEXT, ".parquet", ".xlsx")
+TABLE_FILES = (".xlsx", ".gml", ".graphml")
 NEEDED = {"nodes": ("id", "label"), "edges": ("source", "target")}
+
+
+def opened(source: Any, name: str, keys: Keys, account: Account) -> list[Table] | dict[str, Any]:
+    if isinstance(source, Path):
+        suffix = source.suffix.lower()
+        if not source.exists():
+            raise InputError(f"there is no file or folder {str(source)!r}. Check the path.")
+        if source.is_dir():
+            return from_folder(source, keys)
+        if suffix == ".npz":
+            return npz_arrays(source, keys, account)
+        if suffix in TABLE_FILES:
+            return (from_workbook if suffix == ".xlsx" else from_graph_file)(source, keys)
+        raise InputError(
+            f"{source} is no .npz, .xlsx, .graphml or .gml file. For two tables, name the "
+            "folder that holds nodes.csv and edges.csv."
+        )
+    if hasattr(source, "edge_index"):
+        return data_arrays(source, name, keys)
+    if hasattr(source, "nbunch_iter"):
+        return from_networkx(source, name)
+    if isinstance(source, tuple | list) and [type(x) for x in source] == [pd.DataFrame] * 2:
+        return [from_frame(x, f"{name}'s {n}") for x, n in zip(source, NEEDED, strict=True)]
+    raise InputError(
+        f"a {type(source).__name__} is no graph that fedbench reads. Give a path, a pair of "
+        "DataFrames (nodes, edges), a networkx graph or a PyG Data of one type of node."
+    )
 
 
 def from_folder(folder: Path, keys: Keys) -> list[Table]:

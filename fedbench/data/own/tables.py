@@ -66,13 +66,13 @@ def read_tables(source: object, nodes: Table, edges: Table, keys: Keys) -> Graph
         kept = [columns.pop(find(name, columns)) for name in parts(keys.keep)]
         found = {part: take(part, columns, keys) for part in ("id", *SPECIAL)}
         graphs = take("graph_id", columns, keys)
-    ids, label = found.pop("id") or _id_by_place(nodes, columns), found["label"]
+    ids, label = found.pop("id") or id_by_place(nodes, columns), found["label"]
     if ids is None or label is None:
         raise nodes.lacks("label" if ids else "id")
     if any(not c.name and c is not ids for c in nodes.columns if nodes.is_file):
         account.left_out["a column"] = "it has no name"
     check_shape(nodes.name, len(ids.cells), len(columns))
-    names = _names(nodes.name, ids, label)
+    names = names_of(nodes.name, ids, label)
     order = natural_order(names)
     found["split"] = _split(nodes.name, found["split"], columns, label, account)
     with blame(nodes.name):
@@ -82,18 +82,20 @@ def read_tables(source: object, nodes: Table, edges: Table, keys: Keys) -> Graph
         account.left_out[columns.pop(name).name] = "it repeats the label"
 
     rest = [column.reordered(order) for column in (*columns.values(), *kept)]
-    features = Coder(keys, account, nodes.delimiter).features(nodes.name, rest, len(order))
+    coder = Coder(keys, account, nodes.delimiter)
+    features = coder.features(nodes.name, rest, len(order))
     names = names.iloc[order]
-    pairs = _pairs(edges, pd.Index(names), keys, account)
+    pairs = pairs_of(edges, pd.Index(names), keys, account)
     special = {part: column.reordered(order) for part, column in found.items() if column}
     graph = assemble(source, features, pairs, special, keys, account)
-    graph = replace(graph, given=replace(graph.given, names=np.array(names.tolist())))
+    given = replace(graph.given, names=np.array(names.tolist()))
+    graph = replace(graph, given=given, columns=tuple(coder.columns))
     if graphs:
         graph = collected(graph, graphs.reordered(order), bool(features.shape[1]))
     return replace(graph, account=account.of(graph, label.name))
 
 
-def _id_by_place(nodes: Table, columns: dict[str, Column]) -> Column | None:
+def id_by_place(nodes: Table, columns: dict[str, Column]) -> Column | None:
     """A first column such as `txId`, or pandas' index, which has no name."""
     for name, column in list(columns.items())[:1]:
         if re.search(r"(?i:[\W_]id)$|[a-z](Id|ID)$", column.name):
@@ -101,13 +103,13 @@ def _id_by_place(nodes: Table, columns: dict[str, Column]) -> Column | None:
     return next((column for column in nodes.columns[:1] if not column.name), None)
 
 
-def _names(source: str, ids: Column, label: Column) -> "pd.Series[str]":
+def names_of(source: str, ids: Column, label: Column | None) -> "pd.Series[str]":
     text = ids.text.str.normalize("NFC")
     if text.empty:
         raise InputError(f"{source} has a header but no nodes. Add a row for each node.")
     ids.refuse(text == "", "is no id. Give every node one.")
     ids.refuse(text.duplicated(), "is the id of an earlier row too. Give each node one row.")
-    if text.iloc[-1].casefold().rstrip(":") in TOTALS and not label.text.iloc[-1]:
+    if text.iloc[-1].casefold().rstrip(":") in TOTALS and not (label and label.text.iloc[-1]):
         ids.refuse(text == text.iloc[-1], "looks like a row of totals. Delete or rename it.")
     return text
 
@@ -157,7 +159,7 @@ def _repeats(column: Column, label: Column) -> bool:
     return pairs["label"].is_unique and pairs["other"].is_unique
 
 
-def _pairs(edges: Table, ids: "pd.Index[str]", keys: Keys, account: Account) -> Array:
+def pairs_of(edges: Table, ids: "pd.Index[str]", keys: Keys, account: Account) -> Array:
     first = [column.name for column in edges.columns[:2]]
     has_no_header = edges.is_file and len(first) == 2 and all(name in ids for name in first)
     columns = {} if has_no_header and not keys.source else edges.named()

@@ -37,8 +37,7 @@ NAMES = {
 FOR_TABLES = ("id", "graph_id", "source", "target", "keep", "vectors", "decimal", "encoding")
 
 
-def read_npz(path: Path, keys: Keys) -> GraphData:
-    account = Account()
+def npz_arrays(path: Path, keys: Keys, account: Account) -> dict[str, Any]:
     try:
         arrays = _load(path, _wanted(path, NAMES, keys), account)
         if "attr_data" in arrays:
@@ -58,15 +57,15 @@ def read_npz(path: Path, keys: Keys) -> GraphData:
         ValueError,
     ) as error:
         raise InputError(f"{path} is damaged ({error}). Save it again with numpy.savez.") from None
-    if not {"label", "edges"} <= arrays.keys():
+    if "edges" not in arrays:
         raise InputError(
-            f"{path} lacks labels or edges. Save the arrays node_labels, edges and node_features; "
+            f"{path} lacks edges. Save the arrays node_labels, edges and node_features; "
             "or labels, with adj_ and attr_ matrices as data, indices, indptr and shape."
         )
-    return _graph(path, arrays, keys, account)
+    return arrays
 
 
-def read_data(data: Any, name: str, keys: Keys) -> GraphData:
+def data_arrays(data: Any, name: str, keys: Keys) -> dict[str, Any]:
     def array(key: str) -> Any:
         value: Any = getattr(data, key, None)
         if hasattr(value, "to_dense"):
@@ -79,9 +78,9 @@ def read_data(data: Any, name: str, keys: Keys) -> GraphData:
         key: found for key, (each, *_) in wanted.items() if (found := array(each)) is not None
     }
     for part in SPECIAL:
-        if part not in arrays and (part == "label" or getattr(keys, part)):
+        if part not in arrays and getattr(keys, part):
             raise InputError(f"{name} has no `{wanted[part][0]}`. Give a {part} for each node.")
-    return _graph(name, arrays | {"edges": edges_of(data)}, keys, Account())
+    return arrays | {"edges": edges_of(data)}
 
 
 def edges_of(data: Any) -> Array:
@@ -148,18 +147,29 @@ def _csr(path: Path, arrays: Mapping[str, Any], name: str) -> Any:
     return matrix
 
 
-def _graph(source: object, arrays: Mapping[str, Any], keys: Keys, account: Account) -> GraphData:
+def read_arrays(
+    source: object, arrays: Mapping[str, Any], keys: Keys, account: Account
+) -> GraphData:
     for part in (part for part in SPECIAL if getattr(keys, part) and part not in arrays):
         raise InputError(f"{source} has no array {getattr(keys, part)!r}. Check the key {part}.")
+    if "label" not in arrays:
+        raise InputError(f"{source} lacks labels: it has no `y`, node_labels or labels. Give one.")
     size = len(np.atleast_1d(arrays["label"]))
-    columns = {key: _column(source, key, arrays[key], size) for key in SPECIAL if key in arrays}
+    columns = {key: column_of(source, key, arrays[key], size) for key in SPECIAL if key in arrays}
     masks = {role: arrays[name] for name, role in MASKS.items() if name in arrays}
     if any(mask.size != size for mask in masks.values()):
         account.left_out["the masks"] = "not one value for each node"
     elif masks and "split" not in columns:
         masks = {role: mask.ravel().astype(bool) for role, mask in masks.items()}
         columns["split"] = split_of(source, masks, columns["label"])
-    features = arrays.get("features", np.zeros((size, 0)))
+    features = checked_features(source, arrays.get("features", np.zeros((size, 0))), size)
+    edges = checked_edges(source, arrays["edges"], size, keys, account)
+    graph = assemble(source, features, edges, columns, keys, account)
+    graph = replace(_named(source, graph, arrays), columns=None if features.shape[1] else ())
+    return replace(graph, account=account.of(graph, keys.label or "labels"))
+
+
+def checked_features(source: object, features: Any, size: int) -> Any:
     if features.ndim != 2 or features.shape[0] != size or features.dtype.kind not in "biuf":
         raise InputError(
             f"{source}: the features have the shape {features.shape} and the type "
@@ -173,13 +183,10 @@ def _graph(source: object, arrays: Mapping[str, Any], keys: Keys, account: Accou
             f"{source}, features, row {entries.row[first]}, column {entries.col[first]}: "
             f"{entries.data[first]} is no finite number. Replace it."
         )
-    edges = _edges(source, arrays["edges"], size, keys, account)
-    graph = assemble(source, features.astype(np.float32, copy=False), edges, columns, keys, account)
-    graph = _named(source, graph, arrays)
-    return replace(graph, account=account.of(graph, keys.label or "labels"))
+    return features.astype(np.float32, copy=False)
 
 
-def _edges(source: object, edges: Array, size: int, keys: Keys, account: Account) -> Array:
+def checked_edges(source: object, edges: Array, size: int, keys: Keys, account: Account) -> Array:
     edges = edges.T if edges.ndim == 2 and edges.shape[1] != 2 else edges
     if edges.size and (edges.shape[1:] != (2,) or edges.dtype.kind not in "iuf"):
         raise InputError(f"{source}: edges have the shape {edges.shape}. Give rows of two numbers.")
@@ -199,11 +206,11 @@ def _edges(source: object, edges: Array, size: int, keys: Keys, account: Account
 
 def _named(source: object, graph: GraphData, arrays: Mapping[str, Any]) -> GraphData:
     if "node_names" in arrays:
-        names = _column(source, "node_names", arrays["node_names"], graph.size).text.tolist()
+        names = column_of(source, "node_names", arrays["node_names"], graph.size).text.tolist()
         graph = replace(graph, given=replace(graph.given, names=np.array(names)))
     if "class_names" in arrays and all(map(str.isdecimal, graph.class_names)):
         given = arrays["class_names"]
-        names = _column(source, "class_names", given, given.size).text.tolist()
+        names = column_of(source, "class_names", given, given.size).text.tolist()
         numbers = list(map(int, graph.class_names))
         if max(numbers) >= len(names) or len(set(names)) < len(names):
             raise InputError(
@@ -214,7 +221,7 @@ def _named(source: object, graph: GraphData, arrays: Mapping[str, Any]) -> Graph
     return graph
 
 
-def _column(source: object, name: str, values: Array, size: int) -> Column:
+def column_of(source: object, name: str, values: Array, size: int) -> Column:
     if values.shape not in ((size,), (size, 1)) or values.dtype.kind not in "biufUS":
         raise InputError(
             f"{source}: {name} has the shape {values.shape} and the type {values.dtype}. Give one "

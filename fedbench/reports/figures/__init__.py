@@ -9,6 +9,7 @@ from itertools import chain, count
 from pathlib import Path
 
 import matplotlib
+from matplotlib.figure import Figure
 
 from ...files import write_output
 from ...results.record import Record, Row
@@ -32,16 +33,7 @@ def draw(
     folder: Path | None,
 ) -> list[Picture]:
     """With a `folder`, each is also written there as PNG and PDF."""
-    board = columns(rows, view)
-    logged = histories.logged_names(rows, record, logged)
-    drawings = chain(
-        overview.ranks(board, view),
-        profile.profiles(board, view),
-        trends.against_settings(board, view),
-        parameters.against_parameters(board, view),
-        overview.traffic(board, view),
-        histories.from_records(board, view, record, logged),
-    )
+    drawings = _drawings(rows, view, record, histories.logged_names(rows, record, logged))
     pictures, stems = [], set[str]()
     for drawing, files in rendered(drawings, ["png", "pdf"] if folder else ["png"]):
         pictures.append(Picture(drawing.title, files["png"]))
@@ -50,6 +42,29 @@ def draw(
             for suffix, content in files.items():
                 write_output(folder / f"{stem}.{suffix}", content)
     return pictures
+
+
+def figures_of(
+    rows: Sequence[Row], view: View, record: Callable[[Row], Record]
+) -> dict[str, Figure]:
+    figures: dict[str, Figure] = {}
+    for drawing, _ in rendered(_drawings(rows, view, record, ()), ()):
+        figures[file_stem(drawing.name, set(figures))] = drawing.figure
+    return figures
+
+
+def _drawings(
+    rows: Sequence[Row], view: View, record: Callable[[Row], Record], logged: Sequence[str]
+) -> Iterator[Drawing]:
+    board = columns(rows, view)
+    return chain(
+        overview.ranks(board, view),
+        profile.profiles(board, view),
+        trends.against_settings(board, view),
+        parameters.against_parameters(board, view),
+        overview.traffic(board, view),
+        histories.from_records(board, view, record, logged),
+    )
 
 
 def file_stem(name: str, taken: set[str]) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from textwrap import fill
 from typing import Any
 
@@ -48,8 +49,16 @@ class Line:
     """Half of each point's 95% interval."""
 
 
+class Shown(Figure):
+    """A notebook shows it even where pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := BytesIO(), format="png")
+        return buffer.getvalue()
+
+
 def canvas(name: str, title: str, width: float, height: float) -> Drawing:
-    figure = Figure((width, height), layout="constrained")
+    figure = Shown((width, height), layout="constrained")
     figure.suptitle(fill(title, int(12 * width)))
     return Drawing(name, title, figure)
 

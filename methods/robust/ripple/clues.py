@@ -20,7 +20,10 @@ class Clues:
     Features are scaled by column, to rows of length 1, and centred, all without becoming dense.
     """
 
-    def __init__(self, graph: Graph, labels: Labels, column_scale: Tensor) -> None:
+    def __init__(
+        self, graph: Graph, labels: Labels, column_scale: Tensor, ids: Tensor | None = None
+    ) -> None:
+        """With `ids`, a node has the same fold at each of its holders."""
         self._graph, self._labels, self._columns = graph, labels, column_scale[:, None]
         self._rows = (graph.x.square() @ self._columns**2).clamp(min=1e-12).rsqrt()
         self.feature_total = self._columns * (graph.x.T @ self._rows)
@@ -33,7 +36,8 @@ class Clues:
         self._reach = [smooth(torch.ones_like(self._rows)) for smooth in self._smoothers]
         # Nodes without a label form one more fold, which holds nothing out.
         self._fold = torch.full([graph.size], FOLDS)
-        self._fold[labels.nodes] = torch.arange(len(labels)) % FOLDS
+        places = torch.arange(len(labels)) if ids is None else ids[labels.nodes]
+        self._fold[labels.nodes], self._shares_folds = places % FOLDS, ids is not None
 
     def profiles(self, matrix: Tensor, posterior: Tensor) -> tuple[Tensor, Tensor]:
         """This client's part of three profiles, and the weight that each class has in them."""
@@ -46,10 +50,13 @@ class Clues:
             sums = self._columns * (self._graph.x.T @ (self._rows * nodes))
             parts.append((sums - self.centre * nodes.sum(dim=0)).unflatten(1, (FOLDS + 1, -1)))
         self._own = torch.stack(parts)
-        return self._own.sum(dim=2), torch.stack([each.abs().sum(dim=0) for each in weights])
+        sums = self._own if self._shares_folds else self._own.sum(dim=2)
+        return sums, torch.stack([each.abs().sum(dim=0) for each in weights])
 
     def read(self, profiles: Tensor, weights: Tensor) -> Tensor:
         """Nodes by classes by clues, from the sums of all clients' `profiles`."""
+        if self._shares_folds:  # a fold is held out wherever its nodes are
+            self._own, profiles = profiles, profiles.sum(dim=2)
         weights = weights[:, None] + 1
         lengths = (profiles / weights).flatten(1).norm(dim=1).clamp(min=1e-12)
         held_out = ((profiles[:, :, None] - self._own) / weights[:, None]).flatten(2)

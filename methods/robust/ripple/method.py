@@ -10,8 +10,9 @@ from ..._shared.losses import entropy, mean
 from .blend import Blend, BlendSearch
 from .clues import Clues
 
-CLEAN, SUSPICIOUS, HOPELESS = -8, -1, 8
+CLEAN, SUSPICIOUS, HOPELESS = -8, 0.5, 8
 """Log-odds of a client's noise, as a share of the noise at which labels say nothing."""
+SKETCH, PRIME = 16, 2**31 - 1
 FULL_SKILL = 0.25
 """A teacher is trusted fully once it explains this share of the classes' entropy."""
 
@@ -23,8 +24,13 @@ class RippleClient(Client):
         x, ones = self.graph.x, torch.ones(self.graph.size, 1, dtype=self.graph.x.dtype)
         return torch.cat([x.T @ ones, x.square().T @ ones], dim=1), self.graph.size
 
-    def scale_features(self, column_scale: Tensor) -> Tensor:
-        self.clues = Clues(self.graph, self.labels, column_scale)
+    def sketch(self) -> set[int]:
+        """The smallest hashes of its training nodes. Clients that overlap have some in common."""
+        hashes = self.ids[self.labels.nodes] % PRIME * 48271**2 % PRIME
+        return set(hashes.sort().values[:SKETCH].tolist())
+
+    def scale_features(self, column_scale: Tensor, overlap: bool) -> Tensor:
+        self.clues = Clues(self.graph, self.labels, column_scale, self.ids if overlap else None)
         self.posterior = one_hot(self.labels.y, self.labels.classes).float()
         return self.clues.feature_total
 
@@ -54,7 +60,7 @@ class RippleClient(Client):
     def begin(self, trust: float, noise: float) -> None:
         """`trust`, from 0 to 1, is in the teacher, and `noise` is the federation's rate."""
         # The better the labels, the more the network must be free to overrule the teacher.
-        self.offset = min(1, 0.3 + 1.4 * trust * noise) * self.offset
+        self.offset = min(1, trust * (0.3 + 1.4 * noise)) * self.offset
         given = one_hot(self.labels.y, self.labels.classes)
         self.likelihood = trust * self.likelihood + (1 - trust) * given
         self.targets = self.method.pull * trust * noise / self.graph.size * self.belief.flatten()
@@ -103,7 +109,9 @@ class RippleServer(Server):
         variance = (second - first.square()).clamp(min=0)
         # The floor keeps rare words from counting for too much.
         scale = (variance + 4 * variance.mean() + 1e-12).rsqrt()
-        totals = call_all(self.peers, RippleClient.scale_features, scale)
+        sketches = call_all(self.peers, RippleClient.sketch)
+        overlap = len(set().union(*sketches)) < sum(map(len, sketches))
+        totals = call_all(self.peers, RippleClient.scale_features, scale, overlap)
         centre = torch.stack(totals).sum(dim=0) / sum(sizes)
         call_all(self.peers, RippleClient.centre_features, centre)
 
@@ -121,7 +129,7 @@ class Ripple(Method):
     The network predicts p = softmax(logits + min(1, 0.3 + 1.4 r) * ln teacher), where r is the
     estimated noise rate. It descends -ln(sum_c p[c] T[c, y]) on training nodes, plus pull * r *
     CE(teacher, p) on all nodes. Where the teacher explains under a quarter of the classes' entropy,
-    r fades to 0 and T to the identity, which leaves a plain cross-entropy.
+    its part in p and r fade to 0, and T to the identity, which leaves FedAvg.
     """
 
     citation = (
@@ -129,6 +137,7 @@ class Ripple(Method):
         "adjustment, cross-validated stacking, forward loss correction and distillation."
     )
     marks = ("in-house",)
+    personal = True
     departures = (
         "It was developed with this benchmark, on Cora, CiteSeer, PubMed, Photo, Minesweeper and "
         "Chameleon, and had more attention than any of its rivals.",
@@ -137,10 +146,11 @@ class Ripple(Method):
         "alone in its class.",
         "A label reaches its own node's clues only faintly: through their common scale, the noise "
         "matrices and, after the first pass, other nodes' posteriors.",
-        "That fails where clients overlap: a node's other holders put its label into the profiles, "
-        "and the teacher then repeats most wrong labels. Use it on disjoint clients.",
-        "One network and one blend serve all clients, so tables call the model global. But unlike "
-        "most methods, it reads a client's training labels when it predicts.",
+        "Each client sends 16 hashes of its training nodes' numbers. If those show that clients "
+        "overlap, they send their sums in five parts, so that a node's label is left out at all of "
+        "its holders. A slight overlap can go unseen.",
+        "One network and one blend serve all clients. It counts as personal all the same, since it "
+        "reads a client's training labels when it predicts.",
         "The set-up needs every client, and about 130 small exchanges with each.",
         "The teacher uses the edges whatever the backbone is.",
     )

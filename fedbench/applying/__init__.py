@@ -1,0 +1,1 @@
+"""From the benchmark to a user's own questions: `fit`, `predict` and `audit`."""

@@ -1,0 +1,106 @@
+"""`fedbench.audit`: every label of a graph, by the chance that it is wrong."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.stats import mannwhitneyu
+
+from ..arguments import checked
+from ..data.arrays import Array
+from ..data.graph_data import GraphData
+from ..data.sources import Sources
+from ..errors import InputError
+from ..models.graph import Graph
+from ..models.streams import TorchStream
+from ..reports.formats.markdown import markdown
+from ..reports.tables.audit import audit_document
+from ..running.devices import one_thread
+from ..seeds import stream
+from .clues import FOLDS, clues_of
+from .doubt import posteriors
+from .inputs import check_replaceable, one_graph, write_table
+
+COLUMNS = ["id", "client", "label", "likelier_label", "chance_wrong"]
+FEWEST_LABELS, LEAST_AUC, LEVEL = 2 * FOLDS, 0.6, 0.001
+
+logger = logging.getLogger("fedbench")
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    table: pd.DataFrame
+    """The most suspect first. Labels that cannot be judged come last, without a chance."""
+    report: str
+    """A summary, in Markdown."""
+
+    def _repr_markdown_(self) -> str:
+        return self.report
+
+
+@checked
+def audit(
+    graph: Any,
+    *,
+    out: str | Path | None = None,
+    data_dir: str | Path | None = None,
+    offline: bool = False,
+) -> Audit:
+    """Judges each label from the node's features, its neighbours and the other nodes' labels."""
+    if out is not None:
+        check_replaceable(Path(out).expanduser(), COLUMNS)
+    name, data, _ = one_graph(graph, Sources.from_environment(data_dir, offline))
+    if data.account:
+        logger.info("%s: %s", name, data.account)
+    table, unjudged = suspects(data)
+    if out is not None:
+        write_table(table, Path(out))
+    return Audit(table, markdown(audit_document(name, table, unjudged)))
+
+
+def suspects(data: GraphData) -> tuple[pd.DataFrame, dict[str, str]]:
+    """With the classes that cannot be judged, and why."""
+    nodes = np.flatnonzero(data.labels >= 0)
+    if len(nodes) < FEWEST_LABELS:
+        raise InputError(
+            f"an audit needs {FEWEST_LABELS} labels or more, and there are {len(nodes)}."
+        )
+    y, rng = data.labels[nodes], stream(0, "audit")
+    clients = np.zeros(len(y), int) if data.given.clients is None else data.given.clients[nodes]
+    with one_thread(), TorchStream(rng).active():
+        graph = Graph.of(data.scaled("balanced"))
+        clues = clues_of(graph, torch.tensor(nodes), torch.tensor(y), data.classes, rng)
+        belief, posterior = posteriors(clues, torch.tensor(y), torch.tensor(clients))
+    classes = np.array(data.class_names or range(data.classes))
+    reasons = {
+        label: why for label in np.unique(y) if (why := _obstacle(belief[:, label], y == label))
+    }
+    is_judged, is_given = ~np.isin(y, list(reasons)), y[:, None] == np.arange(data.classes)
+    others = np.where(is_given, 0, posterior)
+    # Where the chances vanish, the beliefs still order the labels.
+    order = np.lexsort((belief[is_given], -others.sum(axis=1), ~is_judged))
+    likelier = pd.Series(classes[np.where(is_given, -1, others).argmax(axis=1)])
+    values = (
+        data.names[nodes],
+        data.holders[nodes],
+        classes[y],
+        likelier.astype(object).where(is_judged),
+        np.where(is_judged, others.sum(axis=1).round(4), np.nan),
+    )
+    table = pd.DataFrame(dict(zip(COLUMNS, values, strict=True))).iloc[order]
+    return table.reset_index(drop=True), {
+        str(classes[label]): why for label, why in reasons.items()
+    }
+
+
+def _obstacle(belief: Array, has_label: Array) -> str | None:
+    if min(has_label.sum(), (~has_label).sum()) < FEWEST_LABELS:
+        return f"it, or the rest, has fewer than {FEWEST_LABELS} labels"
+    test = mannwhitneyu(belief[has_label], belief[~has_label], alternative="greater")
+    if test.statistic < LEAST_AUC * has_label.sum() * (~has_label).sum() or not test.pvalue < LEVEL:
+        return "neither features nor edges tell it from the other classes"
+    return None

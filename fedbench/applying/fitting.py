@@ -1,0 +1,170 @@
+"""`fedbench.fit`: compares some methods on a user's graph, and saves the best."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arguments import checked
+from ..data.graph_data import GraphData
+from ..data.own import choice_of
+from ..data.own.schema import Schema
+from ..data.scaler import Scaler, column_sums
+from ..data.scenario import Scenario
+from ..data.sources import Sources
+from ..errors import InputError, match_name
+from ..federation.client import Client
+from ..federation.method import Method
+from ..planning.entries import Entries, choices, entries
+from ..planning.grid import Grid
+from ..planning.planner import Planner
+from ..planning.runs import Run
+from ..planning.suitability import check_clients
+from ..plugins import registry
+from ..plugins.choice import Choice
+from ..reports.formats.markdown import markdown
+from ..reports.tables.choice import ALONE, PLAIN, POOLED, WITHOUT_EDGES, best_of, choice_document
+from ..results.record import Record
+from ..running.executors import executor
+from ..running.progress import Progress
+from .inputs import one_graph
+from .prediction import probabilities
+from .saved_model import SavedModel, check_free
+
+SHORT_LIST = (PLAIN, "gce")
+FOR_SEVERAL_SITES = ("fedadam", "ditto", ALONE)
+SPLIT = "0.7/0.2/0.1"
+SETTINGS = (
+    "backbone",
+    "balance",
+    "batch_size",
+    "local_steps",
+    "lr",
+    "metric",
+    "optimizer",
+    "rounds",
+    "split",
+    "weight_decay",
+)
+
+logger = logging.getLogger("fedbench")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    method: str
+    backbone: str
+    folder: Path
+    report: str
+    """The comparison, in Markdown."""
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def _repr_markdown_(self) -> str:
+        return self.report
+
+
+@checked
+def fit(
+    graph: Any,
+    *,
+    out: str | Path = "model",
+    methods: Entries | None = None,
+    seeds: int | str | Iterable[int] = 5,
+    jobs: int | str | None = None,
+    data_dir: str | Path | None = None,
+    offline: bool = False,
+    progress: bool = True,
+    **settings: object,
+) -> Fitted:
+    """Chooses by validation labels, and saves the winner's run at the first seed in `out`."""
+    folder, planner = Path(out).expanduser(), Planner(Sources.from_environment(data_dir, offline))
+    check_free(folder)
+    workers = executor(jobs, None, None, "cpu")
+    name, raw, keys = one_graph(graph, planner.sources)
+    if raw.account:
+        logger.info("%s: %s", name, raw.account)
+    schema, scaler = Schema.of(raw, keys), Scaler.of(column_sums(raw.features))
+    data = replace(raw.changed(features=scaler(raw.features)), class_names=schema.classes)
+    options = {
+        "split": SPLIT,
+        **{match_name("setting", k, SETTINGS): v for k, v in settings.items()},
+    }
+    options |= {"datasets": choice_of(data, name), "seeds": seeds, "features": "raw"}
+    runs, candidates = _runs(planner, data, methods, options)
+    for run in runs:
+        check_clients(run, planner.scenario(run))
+    first = [run.key for run in candidates if run.seed == candidates[0].seed]
+    with workers as execute, Progress(len(runs), progress) as bar:
+        planned = [planner.job(run, save=run.key in first) for run in runs]
+        records = {record.row.key: record for record in bar.tracked(execute(planned))}
+
+    rows = [records[run.key].row for run in runs]
+    best = best_of([records[run.key].row for run in candidates])
+    model = _model(records[best.key], data, schema, scaler)
+    if not np.allclose(
+        probabilities(model, raw),
+        _in_order(records[best.key], planner.scenario(candidates[0])),
+        atol=1e-3,
+    ):
+        raise InputError(f"{best.method} predicts from more than its weights. Leave it out.")
+    model.write(folder)
+    report = markdown(choice_document(rows, best, str(folder)))
+    return Fitted(model.method, model.backbone, folder, report)
+
+
+def refusal(method: Choice[Method]) -> str | None:
+    """Why a saved model of the method could not predict, if that is so."""
+    plugin = method.plugin
+    if method.file or registry.name_of(type(plugin)) is None:
+        return "it is not installed, and a saved model holds no code"
+    if plugin.oracles() or plugin.uses_cut_edges() or "shares data" in plugin.marks:
+        return "it needs data that a site does not have"
+    if plugin.client.predict is not Client.predict:
+        return "it predicts from more than its weights and the graph"
+    return None
+
+
+def _runs(
+    planner: Planner, data: GraphData, methods: Entries | None, options: dict[str, Any]
+) -> tuple[list[Run], list[Run]]:
+    """All runs, and those that may win. The others only answer the two questions."""
+    has_sites = len(data.client_names) > 1
+    options = options | ({} if data.client_names else {"clients": 1, "partition": "random"})
+
+    def planned(items: Entries, **changes: Any) -> list[Run]:
+        return planner.keyed(Grid.parse(methods=items, **options | changes).runs())
+
+    usual = [*SHORT_LIST, *FOR_SEVERAL_SITES * has_sites]
+    chosen = choices(Method, entries(Method, usual if methods is None else methods), ())
+    for method in chosen:
+        if reason := refusal(method):
+            raise InputError(f"fit cannot save {method.item}: {reason}. Leave it out.")
+    if ".py:" in str(options.get("backbone")):
+        raise InputError("a saved model holds no code. Install that backbone, and give its name.")
+    edgeless = planned(PLAIN, backbone=WITHOUT_EDGES)
+    candidates = planned(usual) + edgeless if methods is None else planned(methods)
+    others = planned([PLAIN, *[ALONE, POOLED] * has_sites]) + edgeless
+    return list({run.key: run for run in candidates + others}.values()), candidates
+
+
+def _model(record: Record, data: GraphData, schema: Schema, scaler: Scaler) -> SavedModel:
+    row, saved = record.row, record.saved
+    assert saved
+    offset = np.zeros(data.classes) if saved.offset is None else saved.offset
+    weights, clients = saved.weights, data.client_names * (row.scored_model == "personal")
+    if not clients:
+        weights = {name.removeprefix("0/"): each for name, each in weights.items()}
+    return SavedModel(
+        row.method, row.settings["backbone"], schema, scaler, offset, weights, clients
+    )
+
+
+def _in_order(record: Record, scenario: Scenario) -> Any:
+    """The run's own probabilities, node by node."""
+    assert record.saved
+    return record.saved.probabilities[np.concatenate(scenario.layout.parts).argsort()]

@@ -1,0 +1,32 @@
+from typing import Annotated, Any
+
+import typer
+
+from .fit import OPTIONS as FIT_OPTIONS
+from .fit import SETTINGS
+from .flags import TRAINING, given, taking, text
+
+OPTIONS = {
+    "out": text("APP", "A new folder. Default: app."),
+    "graph": text("PATH", "Take the schema from this graph. Else it is left to fill in."),
+    "sites": text("N", "How many take part. Default: the graph's clients, or 2."),
+    **{name: FIT_OPTIONS[name] for name in ("split", "metric")},
+    **{
+        name: TRAINING[name]
+        for name in (*SETTINGS, "schedule", "clip", "server_optimizer", "participation")
+    },
+}
+
+
+@taking(OPTIONS)
+def deploy(
+    method: Annotated[str, typer.Argument(help="Such as aura:sfa=1.")], **flags: Any
+) -> None:
+    """Write a Flower app that trains a method between real sites.
+
+    Example: fedbench deploy fedavg --out app --graph ./mygraph
+    """
+    from ..sites import app
+
+    folder = app.deploy(method, **given(flags))
+    print(f"Wrote {folder}/. Its README.md says how to run it, and schema.toml what sites hold.")

@@ -1,0 +1,133 @@
+"""What `fedbench.run` returns, and the same from a folder."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..arguments import checked
+from ..errors import InputError
+from ..results.description import Description
+from ..results.held import record_of, row_of
+from ..results.locate import find_board
+from ..results.merge import Merged
+from ..results.record import Record, Row
+from ..results.saved import Saved
+from ..results.store import Store
+from .view import View
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+PLACE = ("dataset", "protocol", "clients", "noise", "method", "seed")
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """Every list has one entry per run, in the order of results.csv."""
+
+    leaderboard: str
+    """These runs' tables, in Markdown."""
+    _runs: Sequence[Row | Record] = ()
+    """A stored run is held by its row alone, so that a large grid takes little memory."""
+    _store: Store | None = None
+    planned: Sequence[str] = ()
+    """After a dry run, what would have run."""
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """The columns of results.csv, ready for `pandas.DataFrame`."""
+        return [asdict(row_of(run)) for run in self._runs]
+
+    @property
+    def has_failures(self) -> bool:
+        return any(row_of(run).status == "failed" for run in self._runs)
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """Files are read on first use. A row of a published board has nothing but its row."""
+        return [record_of(run, self._store) for run in self._runs]
+
+    @property
+    def curves(self) -> list[dict[str, list[float | None]]]:
+        """Scores by round, under names such as `val_accuracy` and `test_macro_f1`."""
+        return [record.curves for record in self.records]
+
+    @property
+    def diagnostics(self) -> list[dict[str, dict[str, list[Any]]]]:
+        """For each name that the method logged, its `round`s and their `value`s."""
+        return [record.diagnostics for record in self.records]
+
+    @cached_property
+    def saved(self) -> list[Saved | None]:
+        """Weights and predictions, where a run kept them. Files are read on first use."""
+        store = self._store
+        return [store.saved(r.row) if store else r.saved for r in self.records]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each run, with each setting as a column."""
+        import pandas as pd
+
+        rows = map(row_of, self._runs)
+        return pd.DataFrame([asdict(row) | row.all_settings for row in rows]).drop(
+            columns="settings", errors="ignore"
+        )
+
+    def curves_frame(self) -> "pd.DataFrame":
+        """A row for each round of each run, with the curves and the settings as columns."""
+        import pandas as pd
+
+        frames = [
+            pd.DataFrame(
+                {
+                    **{name: getattr(r.row, name) for name in PLACE},
+                    **r.row.all_settings,
+                    "round": range(1, count + 1),
+                    **r.curves,
+                }
+            )
+            for r in self.records
+            if (count := max(map(len, r.curves.values()), default=0))
+        ]
+        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+
+    def figures(self, validation: bool = False) -> dict[str, "Figure"]:
+        """Every figure that `report` would draw of these runs, by name."""
+        from .figures import figures_of
+
+        merged = Merged()
+        self.add_to(merged)
+        return figures_of(
+            merged.rows, View.of(merged.heading, validation=validation), merged.record
+        )
+
+    def add_to(self, merged: Merged) -> None:
+        """For `report`."""
+        folder = self._store.folder if self._store else Path("these results")
+        if self._store:
+            merged.stores.setdefault(folder, self._store)
+            merged.descriptions.append(Description(folder))
+        merged.held |= {run.row.key: run for run in self._runs if isinstance(run, Record)}
+        merged.add(folder, list(map(row_of, self._runs)))
+
+    def _repr_markdown_(self) -> str:
+        return self.leaderboard
+
+    def __repr__(self) -> str:
+        return f"Results({len(self._runs)} runs)"
+
+
+@checked
+def load(folder: str | Path) -> Results:
+    """All current runs of a results folder or a shipped board. Nothing is unpickled."""
+    path = find_board(folder)
+    store = Store(path.parent if path.is_file() else path)
+    rows, _ = store.rows()
+    if not rows:
+        raise InputError(f"{folder} holds no runs. Name a folder that `fedbench run` wrote.")
+    board = store.folder / "leaderboard.md"
+    text = board.read_text(encoding="utf-8") if board.is_file() else ""
+    return Results(text, rows, store)

@@ -1,0 +1,54 @@
+"""An audit's summary, by client and by pair of classes."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from ...wording import counted
+from .. import phrases
+from ..document import Document, Table, Text, headed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_PAIRS = 10
+
+
+def audit_document(name: str, table: "pd.DataFrame", unjudged: Mapping[str, str]) -> Document:
+    judged = table.dropna(subset="chance_wrong")
+    chances = judged["chance_wrong"]
+    opening = [
+        f"{len(judged):,} of {counted(len(table), 'label')} could be judged. About "
+        f"{chances.sum():,.0f} of them are wrong, and {(chances > 0.5).sum():,} are likelier wrong "
+        "than right.",
+        *(f"The label {label!r} cannot be judged: {why}." for label, why in unjudged.items()),
+    ]
+    tables = (
+        [_summary("By client", judged, ["client"], None)] if table["client"].nunique() > 1 else []
+    )
+    tables.append(_summary("By pair of classes", judged, ["label", "likelier_label"], MOST_PAIRS))
+    legend = (
+        "Expected wrong is the sum of the labels' chances of being wrong. Suspect counts those "
+        "with a chance above one half."
+    )
+    return Document(
+        title=f"Audit of {name}",
+        opening=opening,
+        tables=tables * bool(len(judged)),
+        paragraphs=[legend] * bool(len(judged)),
+    )
+
+
+def _summary(title: str, judged: "pd.DataFrame", keys: list[str], most: int | None) -> Table:
+    groups = [(names, part["chance_wrong"]) for names, part in judged.groupby(keys)]
+    lines = [
+        [
+            *(Text(str(name)) for name in names),
+            phrases.number(len(chances), ",.0f"),
+            phrases.number(chances.sum()),
+            phrases.number((chances > 0.5).sum(), ",.0f"),
+        ]
+        for names, chances in sorted(groups, key=lambda group: -group[1].sum())[:most]
+    ]
+    names = [key.replace("_", " ").capitalize() for key in keys]
+    headers = headed(*names, "Labels", "Expected wrong", "Suspect")
+    return Table(title=title, headers=headers, lines=lines, keys=len(keys))

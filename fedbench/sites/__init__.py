@@ -1,0 +1,1 @@
+"""The same methods between real sites, on Flower."""

@@ -1,0 +1,56 @@
+"""`fedbench.deploy`: writes a Flower app. That needs no Flower."""
+
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import tomli_w
+
+from ..applying.inputs import one_graph
+from ..arguments import checked
+from ..data.own import choice_of
+from ..data.own.schema import Schema
+from ..data.sources import Sources
+from ..errors import InputError
+from ..files import write_output
+from ..planning.entries import parse_count
+from ..planning.protocols import DEFAULT
+from .plan import APP_SETTINGS, SCHEMA_FILE, method_and_settings, schema_text
+
+DEFAULT_SITES, PATIENCE = 2, 3600
+
+
+@checked
+def deploy(
+    method: Any,
+    *,
+    out: str | Path = "app",
+    graph: Any = None,
+    sites: int | str | None = None,
+    **settings: object,
+) -> Path:
+    """Writes the app into the new folder `out`. With `graph`, its schema is taken from that."""
+    folder, schema, count = Path(out).expanduser(), None, DEFAULT_SITES
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists. Move it, or choose another --out.")
+    if graph is not None:
+        name, data, keys = one_graph(graph, Sources.from_environment())
+        schema, count = Schema.of(data, keys), len(data.client_names) or DEFAULT_SITES
+        suited = choice_of(data, name).plugin.defaults(DEFAULT)
+        settings = {key: value for key, value in suited.items() if key in APP_SETTINGS} | settings
+    chosen, resolved = method_and_settings(method, settings)
+    config = {
+        "method": chosen.item,
+        "sites": count if sites is None else parse_count("sites", sites),
+        "out": "fedbench-results",
+        "patience": PATIENCE,
+        "seed": 0,
+        **{key: value for key, value in resolved.values().items() if key in APP_SETTINGS},
+    }
+    values = {"method": chosen.item, "config": tomli_w.dumps(config).rstrip()}
+    for name in ("README.md", "app.py", "pyproject.toml"):
+        template = files(__package__).joinpath(f"{name}.template").read_text(encoding="utf-8")
+        write_output(folder / name, Template(template).substitute(values).encode())
+    write_output(folder / SCHEMA_FILE, schema_text(schema).encode())
+    return folder

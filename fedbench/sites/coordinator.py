@@ -1,0 +1,144 @@
+"""The server of a run between real sites. It holds no data."""
+
+import logging
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..applying.fitting import refusal
+from ..applying.saved_model import check_free
+from ..data.arrays import array_digest
+from ..data.dataset import Dataset
+from ..data.noise import Noise, clients_in
+from ..data.scaler import Scaler
+from ..errors import InputError
+from ..evaluation.scoring import PRIOR_SHARES
+from ..federation.rounds import Rounds
+from ..federation.weights import Weights
+from ..planning.runs import Run
+from ..plugins.choice import Choice, choose
+from ..results.record import Record, Row
+from ..results.store import Store
+from ..results.versions import own_versions
+from ..running.devices import one_thread
+from ..running.publish import credit, publish
+from .plan import Plan
+from .remote import Exchange, Remote, SiteError
+from .selection import Selection
+from .site import saved_model
+
+logger = logging.getLogger("fedbench")
+
+
+class Coordinator:
+    """Writes `out/model`, if one model serves all sites, and the run's row in `out`."""
+
+    def __init__(self, plan: Plan, exchange: Exchange, addresses: Iterable[int], out: Path) -> None:
+        check_free(out / "model")
+        self._plan, self._out, self._blueprint = plan, out, plan.blueprint()
+        self._remote = Remote(exchange, addresses, plan.method.plugin.client, self._blueprint.clock)
+        self.selection, self._is_personal = (
+            Selection(plan.settings.metric),
+            plan.method.plugin.personal,
+        )
+
+    def run(self) -> None:
+        store, start = Store(self._out), time.perf_counter()
+        store.open_for_writing()
+        with one_thread():
+            try:
+                self.rounds = self._started()
+                while (
+                    self.rounds.rounds_done < self._plan.settings.rounds
+                    and not self.selection.diverged
+                ):
+                    self.rounds.run_round()
+                    self._ask_for_scores()
+                self._remote.flush()
+                self._remote.flush()  # the verdict on the last round
+            except SiteError as error:
+                if self.selection.best is None:
+                    raise
+                kept = (
+                    f"{error} The best model so far, of round {self.selection.best + 1}, is kept."
+                )
+                self._record(store, start, status="failed", error=kept)
+                raise SiteError(kept) from None
+        self._record(store, start, status="diverged" if self.selection.diverged else "ok")
+
+    def _started(self) -> Rounds:
+        plan, sites = self._plan, self._remote.introductions()
+        sizes, counts = (
+            [int(s.label_counts.sum()) for s in sites],
+            sum(s.label_counts for s in sites),
+        )
+        if np.count_nonzero(counts) < 2:
+            raise InputError("the sites' training labels show fewer than two classes.")
+        plan.method.plugin.check_clients(
+            clients_in(plan.settings.participation, sum(map(bool, sizes)))
+        )
+        self._sums = np.sum([site.sums for site in sites], axis=0)
+        self.scaler = Scaler.of(self._sums)
+        shares = PRIOR_SHARES if plan.settings.balance == "classes" else [0]
+        self._offsets = -np.outer(shares, np.log(counts + 1))
+        self.first_ids = np.cumsum([0, *(int(site.sums[0, 0]) for site in sites)]).tolist()
+        for id in range(len(sites)):
+            self._remote.tell(id, ("start", (id, self.first_ids[id], self.scaler, self._offsets)))
+        server = self._blueprint.server(self._remote, sizes)
+        return Rounds(server, self._blueprint.journal, plan.settings, plan.seed)
+
+    def _ask_for_scores(self) -> None:
+        """They come back with the next round's first reply."""
+        scored, number = self.rounds.scored_weights(), self.rounds.rounds_done - 1
+        shared = scored[0].copied() if scored[0] and self.rounds.is_one_model(scored) else None
+        self._is_personal |= shared is None
+        tallies: list[Any] = []
+        first = self.rounds.journal.first_selectable
+
+        def collect(tally: Any) -> None:
+            tallies.append(tally)
+            if len(tallies) == len(scored):
+                self._judge(number, tallies, first, shared)
+
+        for id, weights in enumerate(scored):
+            self._remote.tell(id, ("score", (number, weights and weights.copied())), collect)
+        # A method whose calls need no reply would else pile up all of its rounds in one message.
+        if number - len(self.selection.curves[f"val_{self._plan.settings.metric}"]) >= 1:
+            self._remote.flush()
+
+    def _judge(self, number: int, tallies: list[Any], first: int, shared: Weights | None) -> None:
+        offset = self.selection.add(tallies, first)
+        for id in range(len(tallies)) if not self.selection.diverged else ():
+            self._remote.tell(id, ("keep", (number, offset)))
+        if offset is not None and shared and not refusal(self._plan.method):
+            saved_model(self._plan, self.scaler, self._offsets[offset], shared).write(
+                self._out / "model"
+            )
+        logger.info(
+            "Round %d is scored%s.", number + 1, ", and is the best so far" * (offset is not None)
+        )
+
+    def _record(self, store: Store, start: float, **outcome: Any) -> None:
+        plan, remote, data_hash = self._plan, self._remote, array_digest(self._sums)
+        dataset = Choice("sites", Dataset(), None, "", {})
+        clean, count = choose(Noise, "none"), len(remote.names)
+        run = Run(dataset, plan.settings, count, clean, plan.seed, plan.method, data_hash=data_hash)
+        row = Row(
+            **run.columns(),
+            **self.selection.columns(remote.names, plan.schema.classes),
+            **outcome,
+            bytes_up=remote.up.bytes,
+            bytes_down=remote.down.bytes,
+            seconds=round(time.perf_counter() - start, 3),
+            scored_model="personal" if self._is_personal else "global",
+            hidden_classes=False,
+            versions=own_versions(),
+            partition_hash=data_hash,
+            noise_hash=data_hash,
+        )
+        store.save(Record(row=row, curves=dict(self.selection.curves)))
+        credit(store, [run])
+        publish(store)

@@ -1,0 +1,126 @@
+"""What the server and all sites read from the app."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import tomli_w
+
+from ..applying.fitting import SETTINGS, SPLIT
+from ..data.graph_data import GIVEN, Feature
+from ..data.own.keys import Keys
+from ..data.own.names import folded
+from ..data.own.schema import Schema
+from ..errors import InputError, match_name
+from ..federation.blueprint import Blueprint
+from ..federation.method import Method
+from ..planning.protocols import DEFAULT
+from ..planning.settings import Settings
+from ..planning.suitability import check_suits
+from ..plugins import registry
+from ..plugins.choice import Choice, choose
+from ..plugins.faults import blame
+from ..plugins.params import Param
+from ..text import read_toml
+
+APP_SETTINGS = (*SETTINGS, "clip", "participation", "schedule", "server_optimizer")
+SCHEMA_FILE = "schema.toml"
+SCHEMA_HEAD = """\
+# What every site's nodes.csv holds. All parties read this file, so put nothing private in it.
+#
+# classes = ["ok", "fraud"]      the names in the label column
+#
+# [features]                     a line for each column that is a feature
+# balance = 1                    a number
+# embedding = 16                 so many numbers in each cell
+# channel = ["branch", "online"] one of these words; any other counts as empty
+#
+# [keys]                         optional, as after the path of a graph
+# label = "is_fraud"
+#
+# For .npz files, write width = N, the number of features, in place of [features].
+
+"""
+
+
+@dataclass(frozen=True)
+class Plan:
+    method: Choice[Method]
+    settings: Settings
+    schema: Schema
+    seed: int
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any], schema: Schema) -> Self:
+        """From the app's run configuration."""
+        method, settings = method_and_settings(
+            config["method"], {k: config[k] for k in APP_SETTINGS if k in config}
+        )
+        return cls(
+            method, settings, schema, Param(type=int, minimum=0).parse("seed", config["seed"])
+        )
+
+    def blueprint(self) -> Blueprint:
+        sizes = self.schema.width, len(self.schema.classes)
+        return Blueprint(self.method.plugin, self.settings, self.seed, *sizes)
+
+
+def method_and_settings(
+    given: Any, overrides: Mapping[str, object]
+) -> tuple[Choice[Method], Settings]:
+    named = {match_name("setting", key, APP_SETTINGS): value for key, value in overrides.items()}
+    method = choose(Method, given)
+    settings = Settings.resolve(DEFAULT, {"split": SPLIT, **named, "partition": GIVEN})
+    for choice in (method, *settings.choices.values()):
+        if choice.file or registry.name_of(type(choice.plugin)) is None:
+            raise InputError(
+                f"{choice.item} is not installed, and every site needs it. Make it a package with "
+                "`fedbench new`, and give its name."
+            )
+    if method.plugin.oracles():
+        raise InputError(f"{method.item} is an oracle, and needs what no real site has.")
+    if method.plugin.uses_cut_edges() or "shares data" in method.plugin.marks:
+        raise InputError(f"{method.item} shares data, which must not leave a real site.")
+    check_suits(method, settings)
+    return method, settings
+
+
+def read_schema(path: Path) -> Schema:
+    found = read_toml(path)
+    with blame(str(path)):
+        found = {
+            match_name("key", k, ("classes", "features", "keys", "width")): v
+            for k, v in found.items()
+        }
+        classes, keys = _words("classes", found.get("classes", [])), dict(found.get("keys", {}))
+        if len(classes) < 2 or not (found.get("features") or "width" in found):
+            raise InputError("name two classes or more, and the features. Its comments say how.")
+        Keys().changed(**keys)
+        count = Param(type=int, minimum=1).parse
+        if "width" in found:
+            return Schema(classes, None, count("width", found["width"]), keys)
+        columns = tuple(
+            Feature(name, len(kind), tuple(map(folded, _words(name, kind))))
+            if isinstance(kind, list)
+            else Feature(name, count(name, kind))
+            for name, kind in found["features"].items()
+        )
+        return Schema(classes, columns, sum(each.length for each in columns), keys)
+
+
+def schema_text(schema: Schema | None) -> str:
+    if schema is None:
+        return f"{SCHEMA_HEAD}classes = []\n\n[features]\n"
+    features = {each.name: each.categories or each.length for each in schema.columns or ()}
+    content = {"features": features} if features else {"width": schema.width}
+    return SCHEMA_HEAD + tomli_w.dumps(
+        {"classes": schema.classes, **content, "keys": dict(schema.keys)}
+    )
+
+
+def _words(name: str, given: Any) -> tuple[str, ...]:
+    words = tuple(map(str, given)) if isinstance(given, list) else ()
+    if len(set(words)) < len(words) or not isinstance(given, list):
+        raise InputError(f"{name} must be a list of different names.")
+    return words

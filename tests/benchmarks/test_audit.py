@@ -1,0 +1,75 @@
+"""`audit` beside cleanlab on a GCN's out-of-fold probabilities, with the same noisy labels."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import average_precision_score
+from torch.nn.functional import cross_entropy
+
+from fedbench import Graph, Noise
+from fedbench.applying.auditing import suspects
+from fedbench.data.noise import corrupt
+from fedbench.models.backbones.gcn import GCN
+from fedbench.plugins.choice import choose
+from fedbench.running.devices import one_thread
+from helpers import real_graph
+
+FOLDS, STEPS = 5, 100
+
+
+def with_noise(dataset, noise, seed):
+    graph, rng = real_graph(dataset), np.random.default_rng(seed)
+    labels = corrupt(choose(Noise, noise).plugin, graph, np.zeros(graph.size, int), 1, rng).labels
+    return replace(graph, labels=labels), labels != graph.labels
+
+
+def out_of_fold(data):
+    """Each fold's GCN is taken at the step where the held-out labels are likeliest."""
+    torch.manual_seed(0)
+    graph, y, fold = Graph.of(data), torch.tensor(data.labels), torch.randperm(data.size) % FOLDS
+    logits = torch.zeros(STEPS // 10, data.size, data.classes)
+    for held in (fold == number for number in range(FOLDS)):
+        model = GCN().build(graph.x.shape[1], data.classes)
+        optimizer = torch.optim.Adam(model.parameters(), 0.01, weight_decay=5e-4)
+        for step in range(STEPS):
+            optimizer.zero_grad()
+            cross_entropy(model.train()(graph).logits[~held], y[~held]).backward()
+            optimizer.step()
+            if step % 10 == 9:
+                logits[step // 10, held] = model.eval()(graph).logits[held].detach()
+    return min(logits, key=lambda each: cross_entropy(each, y)).softmax(dim=1).numpy()
+
+
+def cleanlabs(data, is_wrong):
+    """The best of its three scores."""
+    from cleanlab.rank import get_label_quality_scores
+
+    chances = out_of_fold(data)
+    ways = "self_confidence", "normalized_margin", "confidence_weighted_entropy"
+    scores = (get_label_quality_scores(data.labels, chances, method=way) for way in ways)
+    return max(100 * average_precision_score(is_wrong, -each) for each in scores)
+
+
+def figures_of(table, is_wrong):
+    wrong, chances = is_wrong[table["id"]], table["chance_wrong"].fillna(0).to_numpy()
+    bins = (10 * chances).astype(int)
+    gap = np.abs(np.bincount(bins, chances) - np.bincount(bins, wrong)).sum() / len(wrong)
+    precision = average_precision_score(wrong, -np.arange(len(wrong)))
+    return {"audit": 100 * precision, "calibration error": 100 * gap}
+
+
+@pytest.mark.parametrize("noise", ["none", "uniform:0.2", "pair:0.2"])
+@pytest.mark.parametrize("dataset", ["cora", "citeseer", "pubmed", "photo", "minesweeper"])
+def test_audit(benchmark, note, dataset, noise):
+    data, is_wrong = with_noise(dataset, noise, seed=0)
+    table, _ = benchmark.pedantic(suspects, [data])
+    figures = {
+        "suspect %": 100 * (table["chance_wrong"] > 0.5).mean(),
+        "s": benchmark.stats["median"],
+    }
+    if is_wrong.any():
+        with one_thread():
+            figures |= figures_of(table, is_wrong) | {"cleanlab": cleanlabs(data, is_wrong)}
+    note("Audit", f"{dataset}, {noise}", figures)
