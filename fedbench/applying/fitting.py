@@ -34,7 +34,7 @@ from .inputs import one_graph
 from .prediction import probabilities
 from .saved_model import SavedModel, check_free
 
-SHORT_LIST = (PLAIN, "gce")
+SHORT_LIST = (PLAIN, "sce")
 FOR_SEVERAL_SITES = ("fedadam", "ditto", ALONE)
 SPLIT = "0.7/0.2/0.1"
 SETTINGS = (

@@ -26,7 +26,7 @@ def client_app(schema: Path) -> ClientApp:
 
     @app.query()
     def reply(message: Message, context: Context) -> Message:
-        kept = context.state.config_records.get("site", {}).get("memory")
+        kept = context.state.config_records.get("site", ConfigRecord()).get("memory")
         packet, memory = answer(
             _packet(message.content),
             kept if isinstance(kept, bytes) else None,

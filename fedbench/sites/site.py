@@ -62,11 +62,12 @@ class Site:
         data = plan.schema.read(str(config["data"]), with_labels=True)
         if "client" in config:
             data = data.subgraph(np.flatnonzero(data.holders == config["client"]))
-        given = replace(data.given, clients=np.zeros(data.size, int))
+        holders = np.zeros(data.size, int)
+        given = replace(data.given, clients=holders)
         self._data = replace(data, given=given, client_names=(name_of(config),))
         assert plan.settings.split
         rng = stream(plan.seed, "split")
-        self._roles = plan.settings.split.roles(given.clients, data.labels, rng)
+        self._roles = plan.settings.split.roles(holders, data.labels, rng)
         self._rounds: dict[int, tuple[Weights, Array]] = {}
 
     def introduce(self) -> Introduction:

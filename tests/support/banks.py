@@ -34,3 +34,23 @@ def accounts(size=5000, seed=0, missed=0, accused=0):
     target = order[(sizes.cumsum() - sizes)[wanted] + rng.integers(sizes[wanted])]
     ids = nodes["id"].to_numpy()
     return nodes, pd.DataFrame({"source": ids[source], "target": ids[target]}), true
+
+
+def write_accounts(folder, size=600, **options):
+    nodes, edges, _ = accounts(size, **options)
+    return write_tables(folder, nodes, edges)
+
+
+def write_tables(folder, nodes, edges):
+    folder.mkdir(parents=True, exist_ok=True)
+    nodes.to_csv(folder / "nodes.csv", index=False)
+    edges.to_csv(folder / "edges.csv", index=False)
+    return folder
+
+
+def write_even_classes(folder, banks, each=50):
+    """So that a small graph has enough of both classes, young accounts count as frauds."""
+    nodes, edges, _ = accounts(banks * each)
+    nodes["client"] = np.repeat([*BANKS, "Oak", "Pine"][:banks], each)
+    nodes["label"] = np.where(nodes["months"] > 55, "ok", "fraud")
+    return write_tables(folder, nodes, edges)

@@ -73,7 +73,7 @@ def _on_test(runs: Sequence[Row], metric: str) -> str:
         [f"{fmean(each):.0f}% of {name!r}" for name, each in recalls.items() if each], 12
     )
     return (
-        f"On labels that played no part in the choice, its {metric} is {fmean(scores):.1f}%, where "
+        f"On the test labels of each split, its {metric} is {fmean(scores):.1f}%, where "
         f"always guessing the commonest class has {fmean(guesses):.1f}%. It finds {found}."
     )
 

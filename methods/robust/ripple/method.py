@@ -10,7 +10,7 @@ from ..._shared.losses import entropy, mean
 from .blend import Blend, BlendSearch
 from .clues import Clues
 
-CLEAN, SUSPICIOUS, HOPELESS = -8, 0.5, 8
+CLEAN, SUSPICIOUS, CYNICAL, HOPELESS = -8, -1, 0.5, 8
 """Log-odds of a client's noise, as a share of the noise at which labels say nothing."""
 SKETCH, PRIME = 16, 2**31 - 1
 FULL_SKILL = 0.25
@@ -31,11 +31,13 @@ class RippleClient(Client):
 
     def scale_features(self, column_scale: Tensor, overlap: bool) -> Tensor:
         self.clues = Clues(self.graph, self.labels, column_scale, self.ids if overlap else None)
-        self.posterior = one_hot(self.labels.y, self.labels.classes).float()
         return self.clues.feature_total
 
     def centre_features(self, centre: Tensor) -> None:
         self.clues.centre = centre
+
+    def believe_labels(self) -> None:
+        self.posterior = one_hot(self.labels.y, self.labels.classes).float()
 
     def profiles(self, matrix: Tensor) -> tuple[Tensor, Tensor]:
         return self.clues.profiles(matrix, self.posterior)
@@ -82,26 +84,34 @@ class RippleServer(Server):
     method: "Ripple"
 
     def setup(self) -> None:
-        method, peers = self.method, self.peers
         self.standardise()
+        blends, skill = self.teach(SUSPICIOUS)
+        # Very noisy labels look like classes that no clue tells apart, unless more is suspected.
+        if skill < FULL_SKILL and self.method.correct:
+            blends, skill = self.teach(CYNICAL)
+        noise = [1 - float(blend.matrix[0, 0]) for blend in blends]
+        overall = sum(peer.weight * noise[peer.id] for peer in self.peers)
+        call_all(self.peers, RippleClient.begin, min(1, max(0, skill / FULL_SKILL)), overall)
+        self.log(clue_weights=blends[0].weights, estimated_noise=noise, skill=skill)
+
+    def teach(self, suspicion: float) -> tuple[list[Blend], float]:
+        """Each client's blend, and the share of the classes' entropy that they explain."""
+        method, peers = self.method, self.peers
         used = [method.features] * 3 + [method.neighbours, method.prior]
         search = BlendSearch(used, self.backbone.classes, len(peers))
+        call_all(peers, RippleClient.believe_labels)
         for number in range(1, method.passes + 1):
             parts = call_each(peers, RippleClient.profiles, [each.matrix for each in search.blends])
             profiles, weights = (torch.stack(each).sum(dim=0) for each in zip(*parts, strict=True))
             call_all(peers, RippleClient.read_clues, profiles, weights)
             # Blurred profiles explain noisy labels as they are, and would never be sharpened.
-            least = SUSPICIOUS if number < method.passes else CLEAN
+            least = suspicion if number < method.passes else CLEAN
             rates = (least, HOPELESS) if method.correct else (CLEAN, CLEAN)
             search.improve(partial(call_each, peers, RippleClient.misfit), rates)
-            blends = search.blends
-            beliefs = call_each(peers, RippleClient.adopt, blends)
+            beliefs = call_each(peers, RippleClient.adopt, search.blends)
         totals, doubt = (torch.stack(each).sum(dim=0) for each in zip(*beliefs, strict=True))
-        skill = float(1 - doubt / totals.sum() / entropy(totals / totals.sum()).clamp(min=1e-6))
-        noise = [1 - float(blend.matrix[0, 0]) for blend in blends]
-        overall = sum(peer.weight * noise[peer.id] for peer in peers)
-        call_all(peers, RippleClient.begin, min(1, max(0, skill / FULL_SKILL)), overall)
-        self.log(clue_weights=blends[0].weights, estimated_noise=noise, skill=skill)
+        doubt_left = doubt / totals.sum() / entropy(totals / totals.sum()).clamp(min=1e-6)
+        return search.blends, 1 - float(doubt_left)
 
     def standardise(self) -> None:
         moments, sizes = zip(*call_all(self.peers, RippleClient.moments), strict=True)
@@ -129,7 +139,8 @@ class Ripple(Method):
     The network predicts p = softmax(logits + min(1, 0.3 + 1.4 r) * ln teacher), where r is the
     estimated noise rate. It descends -ln(sum_c p[c] T[c, y]) on training nodes, plus pull * r *
     CE(teacher, p) on all nodes. Where the teacher explains under a quarter of the classes' entropy,
-    its part in p and r fade to 0, and T to the identity, which leaves FedAvg.
+    it is fitted once more from a higher guess at the noise. If that fails too, its part in p and r
+    fade to 0, and T to the identity, which leaves FedAvg.
     """
 
     citation = (
@@ -151,7 +162,7 @@ class Ripple(Method):
         "its holders. A slight overlap can go unseen.",
         "One network and one blend serve all clients. It counts as personal all the same, since it "
         "reads a client's training labels when it predicts.",
-        "The set-up needs every client, and about 130 small exchanges with each.",
+        "The set-up needs every client, and about 130 small exchanges with each, or twice that.",
         "The teacher uses the edges whatever the backbone is.",
     )
     client = RippleClient
