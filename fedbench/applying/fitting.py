@@ -16,15 +16,12 @@ from ..data.scaler import Scaler, column_sums
 from ..data.scenario import Scenario
 from ..data.sources import Sources
 from ..errors import InputError, match_name
-from ..federation.client import Client
 from ..federation.method import Method
 from ..planning.entries import Entries, choices, entries
 from ..planning.grid import Grid
 from ..planning.planner import Planner
 from ..planning.runs import Run
 from ..planning.suitability import check_clients
-from ..plugins import registry
-from ..plugins.choice import Choice
 from ..reports.formats.markdown import markdown
 from ..reports.tables.choice import ALONE, PLAIN, POOLED, WITHOUT_EDGES, best_of, choice_document
 from ..results.record import Record
@@ -33,22 +30,10 @@ from ..running.progress import Progress
 from .inputs import one_graph
 from .prediction import probabilities
 from .saved_model import SavedModel, check_free
+from .terms import SETTINGS, SPLIT, refusal
 
 SHORT_LIST = (PLAIN, "sce")
 FOR_SEVERAL_SITES = ("fedadam", "ditto", ALONE)
-SPLIT = "0.7/0.2/0.1"
-SETTINGS = (
-    "backbone",
-    "balance",
-    "batch_size",
-    "local_steps",
-    "lr",
-    "metric",
-    "optimizer",
-    "rounds",
-    "split",
-    "weight_decay",
-)
 
 logger = logging.getLogger("fedbench")
 
@@ -115,18 +100,6 @@ def fit(
     model.write(folder)
     report = markdown(choice_document(rows, best, str(folder)))
     return Fitted(model.method, model.backbone, folder, report)
-
-
-def refusal(method: Choice[Method]) -> str | None:
-    """Why a saved model of the method could not predict, if that is so."""
-    plugin = method.plugin
-    if method.file or registry.name_of(type(plugin)) is None:
-        return "it is not installed, and a saved model holds no code"
-    if plugin.oracles() or plugin.uses_cut_edges() or "shares data" in plugin.marks:
-        return "it needs data that a site does not have"
-    if plugin.client.predict is not Client.predict:
-        return "it predicts from more than its weights and the graph"
-    return None
 
 
 def _runs(

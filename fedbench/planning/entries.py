@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from ..data.noise import Noise
 from ..data.own import OwnChoice, is_graph, read_graph, split_keys
 from ..data.own.formats import TABLE_FILES
 from ..errors import InputError, plain
+from ..federation.method import Method
 from ..plugins import registry
 from ..plugins.choice import Choice, choose, spelt_out
 from ..plugins.items import Item, decimal_comma, parse_items, split_list
@@ -26,6 +27,9 @@ Entries = Any
 
 def entries(base: type[Plugin], given: Entries, folder: Path = Path()) -> list[Any]:
     """Text becomes items and paths, which start from `folder`. Anything else stays as it is."""
+    if isinstance(given, Mapping) or (base in (Dataset, Method) and isinstance(given, int | float)):
+        what = f"the {type(given).__name__} {given!r:.40}"
+        raise InputError(f"{what} is no {base.plugin_kind.value}. Give a name, or a list of names.")
     is_list = isinstance(given, Iterable) and not isinstance(given, str) and not is_graph(given)
     found: list[Any] = []
     texts: list[str] = []  # read together, since a bare number continues the item before it

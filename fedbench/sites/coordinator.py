@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..applying.fitting import refusal
 from ..applying.saved_model import check_free
+from ..applying.terms import refusal
 from ..data.arrays import array_digest
 from ..data.dataset import Dataset
 from ..data.noise import Noise, clients_in

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import tomli_w
 
-from ..applying.fitting import SETTINGS, SPLIT
+from ..applying.terms import SETTINGS, SPLIT
 from ..data.graph_data import GIVEN, Feature
 from ..data.own.keys import Keys
 from ..data.own.names import folded

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from ..applying.fitting import refusal
 from ..applying.inputs import write_table
 from ..applying.prediction import predictions
 from ..applying.saved_model import SavedModel
+from ..applying.terms import refusal
 from ..data.arrays import Array
 from ..data.own.schema import MissingFeatures
 from ..data.scaler import Scaler, column_sums

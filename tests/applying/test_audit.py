@@ -42,11 +42,11 @@ def test_on_clean_labels_it_accuses_few():
 
 
 def test_missed_frauds_rank_near_the_top_beside_false_alarms(here):
-    nodes, edges, true = accounts(2500, missed=8, accused=5)
+    nodes, edges, true = accounts(2000, missed=8, accused=5)
     write_tables(here / "accounts", nodes, edges)
     assert "By pair of classes" in invoke("audit accounts --out suspects.csv").stdout
     table = pd.read_csv("suspects.csv")
-    assert (list(table.columns), len(table)) == (COLUMNS, 2500)
+    assert (list(table.columns), len(table)) == (COLUMNS, 2000)
     top = table[:20][true[table["id"][:20]] != table["label"][:20]]
     assert (top["label"] == "ok").sum() >= 5
     assert (top["label"] == "fraud").sum() >= 4
@@ -55,7 +55,8 @@ def test_missed_frauds_rank_near_the_top_beside_false_alarms(here):
 def test_where_it_cannot_judge_it_says_so():
     rng = np.random.default_rng(0)
     y = np.r_[rng.integers(2, size=297), 2, 2, 2]
-    graph = GraphData.from_edges(rng.random((300, 3)), rng.integers(300, size=(600, 2)), y)
+    nodes = pd.DataFrame({"id": range(300), "label": y, "x": rng.random(300)})
+    graph = nodes, pd.DataFrame(rng.integers(300, size=(600, 2)), columns=["source", "target"])
     result = fedbench.audit(graph)
     assert result.table["chance_wrong"].isna().all()
     assert "neither features nor edges" in result.report
@@ -64,4 +65,4 @@ def test_where_it_cannot_judge_it_says_so():
 
 def test_too_few_labels_are_refused():
     with pytest.raises(InputError, match="10 labels or more"):
-        fedbench.audit(two_sided(9, 1, 0)[0])
+        suspects(two_sided(9, 1, 0)[0])

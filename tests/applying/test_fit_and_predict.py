@@ -12,7 +12,7 @@ from scipy import sparse
 import fedbench
 from banks import accounts, write_accounts, write_even_classes, write_tables
 from fedbench import GraphData, InputError, Method
-from fedbench.applying.fitting import refusal
+from fedbench.applying.terms import refusal
 from fedbench.data.scaler import Scaler, column_sums
 from fedbench.plugins import registry
 from fedbench.plugins.choice import choose

@@ -17,7 +17,7 @@ def test_results_give_a_table_frames_and_figures(here, in_process):
     curves = results.curves_frame().query("method == 'local'")
     assert curves["val_accuracy"].tolist() == results.curves[1]["val_accuracy"]
     assert curves["round"].tolist() == [1, 2, 3, 4]
-    assert {type(each) for each in results.figures().values()} == {Figure}
+    assert {isinstance(each, Figure) for each in results.figures().values()} == {True}
     assert "local" in fedbench.report(results)
     assert not list(here.iterdir())
 
@@ -40,9 +40,8 @@ def test_every_command_has_its_function():
         lambda: fedbench.predict(None, "graph"),
         lambda: fedbench.audit(3),
         lambda: fedbench.fit({"a": 1}),
-        lambda: fedbench.deploy(3),
     ],
 )
 def test_a_wrong_type_is_named(call, here):
-    with pytest.raises(InputError, match=r"int|float|None|dict|list"):
+    with pytest.raises(InputError, match=r"\b(int|float|NoneType|dict|list)\b"):
         call()

@@ -62,7 +62,7 @@ def test_it_holds():
 
 def test_it_covers_every_built_in_method():
     built_in = set(registry.built_in(Kind.METHODS))
-    assert {row.method.partition(":")[0] for row in ROWS} == built_in
+    assert {row.method.partition(":")[0] for row in ALL_ROWS} == built_in
 
 
 def distance(one, other):

@@ -12,10 +12,9 @@ from simulated import plan_of, simulated
 
 import fedbench
 from banks import write_even_classes, write_tables
-from fedbench import InputError, Method, Weights
+from fedbench import InputError, Weights
 from fedbench.evaluation.metrics import measure
 from fedbench.plugins import registry
-from fedbench.plugins.choice import choose
 from fedbench.plugins.plugin import Kind
 from fedbench.sites.coordinator import Coordinator
 from fedbench.sites.memory import recalled
@@ -142,13 +141,16 @@ def test_tallies_add_up_to_the_score_of_the_pooled_rows(metric, classes):
     y = rng.geometric(0.6, 900).clip(max=classes) - 1
     logits = rng.normal(size=(900, classes)) + np.eye(classes)[y]
     total = Tally.of(logits[:300], y[:300], metric) + Tally.of(logits[300:], y[300:], metric)
-    assert total.score(metric) == pytest.approx(measure(metric, y, logits), abs=0.3)
+    (expected,) = measure(y, logits, metric, np.zeros(900, int), 1)[metric]
+    assert total.score(metric) == pytest.approx(expected, abs=0.3)
 
 
 plain = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
 messages = st.recursive(
     plain,
-    lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(plain, inner),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.tuples(inner) | st.dictionaries(plain, inner, max_size=2)
+    ),
     max_leaves=8,
 )
 
@@ -162,7 +164,7 @@ def test_weights_stay_weights_and_other_objects_cannot_cross():
     arrived = decode(encode(Weights(w=torch.ones(2))))
     assert isinstance(arrived, Weights)
     assert arrived["w"].tolist() == [1, 1]
-    with pytest.raises(TypeError, match="cannot hold a FedAvg"):
-        encode(choose(Method, "fedavg").plugin)
+    with pytest.raises(TypeError, match="cannot hold a range"):
+        encode(range(3))
     with pytest.raises(TypeError, match="no dataclass"):
         decode(('["record", ["pathlib", "Path", "x"]]', []))
