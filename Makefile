@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test bench boards docs format
+PROCESSES = $(shell $(BIN)/python -c "import os; print(min(4, os.cpu_count() + 1))")
+
+.PHONY: demo test check-source run-tests bench boards docs format
 
 demo: $(INSTALLED)
 	$(BIN)/fedbench run --methods aura,fedavg --noise pair:0.2 --out results
@@ -10,10 +12,17 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python -m compileall -q fedbench methods datasets noise
+	$(MAKE) --jobs 2 check-source run-tests
+
+check-source:
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/mkdocs build
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# One process more than there are cores, since many tests wait for a server or a command.
+run-tests:
+	$(BIN)/pytest --numprocesses $(PROCESSES) --dist loadfile
 
 # The allocator is set as it is in a run's workers, for the plain loop too.
 bench: export GLIBC_TUNABLES = $(shell $(BIN)/python -c "from fedbench.running.workers.crew import TUNABLES; print(TUNABLES)")

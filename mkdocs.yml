@@ -21,7 +21,7 @@ extra:
   private: &private
     - "!^_"
     - "!^(check_class|description|digest|download_name|given|is_at|largest_component)$"
-    - "!^(add_to|bare_parameter|factor|made|nested|pattern|plugin_kind|scaled|summary|to_bytes)$"
+    - "!^(add_to|bare_parameter|factor|made|nested|newer|pattern|plugin_kind|scaled|summary|to_bytes)$"
 plugins:
   - search
   - mkdocstrings:
@@ -40,14 +40,19 @@ plugins:
 # docs/reference.py adds the home page and the reference.
 nav:
   - Home: index.md
-  - Using:
+  - Real work:
+      - tutorial.md
+      - own-graph.md
+      - real-sites.md
+  - Benchmarking:
       - running.md
       - protocol.md
+      - tasks.md
+      - threats.md
       - methods.md
       - ripple.md
       - reproduction.md
       - data.md
-      - own-graph.md
       - reports.md
       - clusters-and-ci.md
       - results.md

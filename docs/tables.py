@@ -16,13 +16,22 @@ from statistics import fmean
 from scipy.stats import kendalltau
 from tabulate import tabulate
 
+from fedbench import InputError, Method
+from fedbench.applying.terms import refusal
+from fedbench.federation.client import can_take_batches
+from fedbench.federation.privacy import is_covered
+from fedbench.planning.suitability import serves_new_nodes
 from fedbench.planning.suites import Suite
+from fedbench.plugins import registry
+from fedbench.plugins.choice import choose
+from fedbench.plugins.plugin import Kind
 from fedbench.reports import phrases
 from fedbench.reports.columns import Cell, Column, columns, contested, mean_ranks
 from fedbench.reports.statistics import paired, ranks
 from fedbench.reports.view import METRICS, View
 from fedbench.results.record import Row
 from fedbench.results.results_csv import read_csv
+from fedbench.sites.plan import method_and_settings
 
 ROOT = Path(__file__).parents[1]
 BOARDS = ROOT / "leaderboards"
@@ -32,6 +41,7 @@ PAGES = [
     ROOT / "docs/protocol.md",
     ROOT / "docs/reproduction.md",
     ROOT / "docs/ripple.md",
+    ROOT / "docs/tasks.md",
     BOARDS / "README.md",
 ]
 BLOCK = re.compile(r"(?s)(<!-- table: ([^\n]+) -->\n).*?(<!-- end -->)")
@@ -247,17 +257,30 @@ def ablation(method: str, board: str, *also: str) -> Lines:
         }
 
 
-def suspects(method: str, board: str, *noises: str) -> Lines:
-    rows = [r for r in rows_of(board) if r.method == method and r.clients == USUAL_CLIENTS]
-    cells = {(c.example.dataset, c.example.noise): c.cells[0] for c in columns(rows, View())}
-    for graph in sorted({graph for graph, _ in cells}):
-        yield {"Graph": graph} | {
-            f"`{noise}`": " / ".join(
-                mean(cell, f"node_flag_{kind}", ".0f") for kind in ("precision", "recall")
-            )
-            for noise in noises
-            if (cell := cells.get((graph, noise)))
+def abilities() -> Lines:
+    """Methods that can do the same share a line."""
+    groups = defaultdict(list)
+    for name in sorted(registry.built_in(Kind.METHODS)):
+        plugin = (method := choose(Method, name)).plugin
+        can = {
+            **{task.capitalize(): task in plugin.tasks for task in ("node", "link", "graph")},
+            "Unseen nodes": serves_new_nodes(plugin),
+            "Mini-batches": can_take_batches(plugin.client) and not plugin.uses_cut_edges(),
+            "Privacy": is_covered(plugin.server),
+            "`fit`": not refusal(method),
+            "`deploy`": _is_deployable(name),
         }
+        groups[tuple(can.items())].append(f"`{name}`")
+    for line, names in sorted(groups.items(), reverse=True):
+        yield {"Methods": ", ".join(names)} | {column: "yes" * can for column, can in line}
+
+
+def _is_deployable(name: str) -> bool:
+    try:
+        method_and_settings(name, {})
+    except InputError:
+        return False
+    return True
 
 
 def recipes(board: str) -> Lines:
@@ -301,6 +324,7 @@ def _distance(cell: Cell, over: Cell) -> str:
 
 
 TABLES: dict[str, Callable[..., Lines]] = {
+    "abilities": abilities,
     "ablation": ablation,
     "beside_fedavg": beside_fedavg,
     "gains": gains,
@@ -311,7 +335,6 @@ TABLES: dict[str, Callable[..., Lines]] = {
     "scores": scores,
     "selection": selection,
     "standings": standings,
-    "suspects": suspects,
     "tuning": tuning,
     "variants": variants,
 }

@@ -36,6 +36,7 @@ class Method(Plugin):
     """`ALL_TASKS`, if it only ever takes the rows of `out` as rows, and never as nodes."""
 
     nested: ClassVar = {"optimizer": Optimizer}
+    newer: ClassVar[tuple[str, ...]] = ("optimizer",)
 
     optimizer: str | None = param(None, doc="the clients' optimiser, if not the table's")
     lr: float | None = param(None, above=0, doc="learning rate, if not the table's")

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..models.kernels.lean_adam import LeanAdam
+from ..models.kernels.lean_optimizers import LeanAdam, LeanSGD
 from ..plugins.params import param
 from ..plugins.plugin import Kind, Plugin
 
@@ -43,7 +43,7 @@ class SGD(Optimizer):
     def build(
         self, parameters: Iterable[Tensor], lr: float, weight_decay: float
     ) -> torch.optim.Optimizer:
-        return torch.optim.SGD(parameters, lr, self.momentum, weight_decay=weight_decay)
+        return LeanSGD(parameters, lr, self.momentum, weight_decay)
 
 
 class Adam(Optimizer):

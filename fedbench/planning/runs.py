@@ -60,9 +60,9 @@ class Run:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """An optimiser that a method does not set is left out, as the `UNRECORDED` settings are."""
+        """`newer` ones that are not set are left out, as the `UNRECORDED` settings are."""
         return {
-            kind: {k: v for k, v in choice.identity.items() if v or k not in choice.plugin.nested}
+            kind: {k: v for k, v in choice.identity.items() if v or k not in choice.plugin.newer}
             for kind, choice in self.choices.items()
         }
 

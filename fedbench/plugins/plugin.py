@@ -41,6 +41,8 @@ class Plugin(Params):
     """What a value without a key sets, if not the first parameter that the class adds."""
     nested: ClassVar[Mapping[str, type["Plugin"]]] = {}
     """Parameters whose value is an item, each with the base class of its kind."""
+    newer: ClassVar[tuple[str, ...]] = ()
+    """Parameters that stored runs lack. At None they stay out of a run's key, which so holds."""
 
     def __post_init__(self) -> None:
         for name in self.nested:

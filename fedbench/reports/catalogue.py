@@ -1,7 +1,7 @@
 """What is installed, as text for a terminal."""
 
 import logging
-from textwrap import fill
+from textwrap import TextWrapper
 
 from tabulate import tabulate
 
@@ -95,4 +95,5 @@ def _parameter(name: str, declared: Param) -> list[str]:
 
 def _wrap(text: str, label: str) -> str:
     indent = " " * len(label)
-    return fill(text, 100, initial_indent=label, subsequent_indent=indent, break_long_words=False)
+    whole_words = TextWrapper(100, label, indent, break_long_words=False, break_on_hyphens=False)
+    return whole_words.fill(text)

@@ -6,11 +6,9 @@ import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from importlib import import_module
 from importlib.metadata import distributions
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from ..evaluation.detection import FlagJudge
@@ -41,15 +39,11 @@ LIBRARIES = (
     "torch",
     "torch-geometric",
 )
-IMPORTED_IN_RUNS = ("scipy.optimize", "sklearn.metrics", "sklearn.mixture")
 
 
 @cache
 def warm_up() -> None:
     """Does once what no run should be timed for."""
-    for name in IMPORTED_IN_RUNS:
-        import_module(name)
-    torch.optim.SGD([torch.zeros(1)]).step()  # the first optimiser imports torch's compiler
     installed(Kind.OPTIMIZERS)
     _versions()
 

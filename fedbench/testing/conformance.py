@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,8 @@ def learns(method: Method) -> None:
 
 def repeats_exactly(method: Method) -> None:
     """One seed gives the same messages, weights and predictions twice."""
-    first, second = (_outcome(on_synthetic(method, **SHORT).run()) for _ in range(2))
     _require(
-        first == second,
+        _usual_outcome(method) == _outcome(on_synthetic(method, **SHORT).run()),
         "two runs at one seed differ. Draw from `self.rng`, and keep state on the client or server",
     )
 
@@ -48,10 +48,9 @@ def repeats_exactly(method: Method) -> None:
 def ignores_hidden_labels(method: Method) -> None:
     """Nothing depends on validation, test or true labels, be they the engine's or read anew."""
     job, told = small_job(method, **SHORT), Oracle.TRUE_NOISE in method.oracles()
-    outcome = _outcome(trial_of(job).run())
     job = scrambled(job, spare=job.scenario.layout.roles == Role.TRAIN, spare_truth=told)
     _require(
-        outcome == _outcome(trial_of(job).run()),
+        _usual_outcome(method) == _outcome(trial_of(job).run()),
         "its messages, weights or predictions change when hidden labels are scrambled",
     )
     if not told:  # the true matrix would undo the shift honestly
@@ -68,7 +67,7 @@ def predicts_without_side_effects(method: Method) -> None:
         first, second = watched.run(1).predictions(), watched.predictions()
         _require(_bytes(first) == _bytes(second), "`predict` gives two answers for one model")
     _require(
-        _outcome(watched) == _outcome(on_synthetic(method, **SHORT).run()),
+        _outcome(watched) == _usual_outcome(method),
         "training changes when `predict` is called. It must not alter state or use `self.rng`",
     )
 
@@ -179,6 +178,11 @@ def _trained(trial: Trial) -> object:
 
 def _outcome(trial: Trial) -> object:
     return _trained(trial), _bytes(trial.predictions())
+
+
+@lru_cache(maxsize=1)
+def _usual_outcome(method: Method) -> object:
+    return _outcome(on_synthetic(method, **SHORT).run())
 
 
 def _stays_finite(trial: Trial, rounds: int, where: str) -> None:

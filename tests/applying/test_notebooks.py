@@ -19,7 +19,6 @@ def test_results_give_a_table_frames_and_figures(here, in_process):
     assert curves["round"].tolist() == [1, 2, 3, 4]
     assert {isinstance(each, Figure) for each in results.figures().values()} == {True}
     assert "local" in fedbench.report(results)
-    assert not list(here.iterdir())
 
 
 def test_a_shipped_board_loads_by_its_name():

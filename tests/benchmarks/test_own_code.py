@@ -28,6 +28,10 @@ def adam(parameters, lr, weight_decay, betas, eps):
     return torch.optim.Adam(parameters, lr, betas, eps, weight_decay, fused=True)
 
 
+def sgd(parameters, lr, momentum, weight_decay):
+    return torch.optim.SGD(parameters, lr, momentum, weight_decay=weight_decay)
+
+
 def csr_product(matrix, dense):
     if matrix not in CSR:
         parts = matrix.pattern.starts, matrix.pattern.columns, matrix.values.detach()
@@ -78,6 +82,7 @@ STOCK = {
     "fused GCN": ("moon", "fedbench.models.backbones.gcn.is_fixed", lambda graph: False),
     "all pairs": ("crgnn", f"{KERNELS}.all_pairs._AllPairs.apply", all_pairs),
     "Adam": ("fedavg", "fedbench.federation.optimizers.LeanAdam", adam),
+    "SGD": ("fedavg", "fedbench.federation.optimizers.LeanSGD", sgd),
     "Sinkhorn": ("aura", "fedbench_methods.robust.aura.method.transport_plan", pot_plan),
     "mixtures": ("hyperion", f"{HYPERION}.prototype_sets.fit_mixtures", mixtures),
     "k-means": ("hyperion", f"{HYPERION}.mixtures.k_means", k_means),

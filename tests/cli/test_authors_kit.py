@@ -124,7 +124,7 @@ def test_save_keeps_the_selected_round_and_load_gives_it_back(tmp_path):
 
 def test_load_names_a_folder_without_runs(tmp_path):
     with pytest.raises(fedbench.InputError, match="holds no runs"):
-        fedbench.load(tmp_path / "nowhere")
+        fedbench.load(tmp_path)
 
 
 def test_a_new_package_installs_is_listed_and_passes_its_own_workflow(tmp_path):
@@ -142,7 +142,7 @@ def test_a_new_package_installs_is_listed_and_passes_its_own_workflow(tmp_path):
         for step in steps[1:]
     ]
     assert " my-idea" in command("list", env=env).stdout
-    assert "7 passed" in outputs[1].stdout
+    assert "8 passed" in outputs[1].stdout
     assert "PASSED: of 4 runs, 4 were repeated" in outputs[-1].stdout
 
 
@@ -159,7 +159,7 @@ def test_new_overwrites_nothing(tmp_path, monkeypatch, name, message):
 
 
 @pytest.mark.parametrize(
-    ("item", "status", "passed"), [("fedavg", 0, 6), ("fedavg:lr=1e-9", 1, 5), ("fedav", 2, 0)]
+    ("item", "status", "passed"), [("fedavg", 0, 7), ("fedavg:lr=1e-9", 1, 5), ("fedav", 2, 0)]
 )
 def test_verify(item, status, passed):
     result = CliRunner().invoke(app, ["verify", item])

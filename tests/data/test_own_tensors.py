@@ -85,7 +85,7 @@ def test_masks_and_clients_of_a_data_object():
     ("arrays", "message"),
     [
         (DENSE | {"node_labels": LABELS.astype(object)}, "holds pickled objects"),
-        (DENSE | {"edges": None}, "lacks labels or edges"),
+        (DENSE | {"edges": None}, "lacks edges"),
         (DENSE | {"edges": EDGES + 1}, r"edges, row 2: \[4, 12\] leads to an unknown node"),
         (DENSE | {"edges": np.ones((3, 3))}, "rows of two numbers"),
         (DENSE | {"node_features": X[1:]}, "for each of the 12 labels"),

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from fedbench import Client, Method, Optimizer, Server, Weights
-from fedbench.models.kernels.lean_adam import LeanAdam
+from fedbench.models.kernels.lean_optimizers import LeanAdam, LeanSGD
 from fedbench.plugins.choice import choose
 from fedbench.testing import on_synthetic, same_weights, toy
 from helpers import client_scalars, near, scalar
@@ -161,3 +161,15 @@ def test_it_starts_anew_with_a_method_that_does():
     trial = toy(method, server_optimizer="sgd:momentum=0.9")
     assert scalar(trial.run(3).server.weights) == near(1.4925)
     assert scalar(trial.run(1).server.weights) == near(0.6825 * 1.4925 + 0.81)
+
+
+@pytest.mark.parametrize(("momentum", "decay"), [(0, 0), (0.9, 0), (0.9, 5e-4)])
+def test_lean_sgd_is_torchs_bit_for_bit(momentum, decay):
+    ours, theirs = (torch.linspace(-1, 1, 50).requires_grad_() for _ in range(2))
+    stock = torch.optim.SGD([theirs], 0.3, momentum, weight_decay=decay)
+    for weights, optimizer in ((ours, LeanSGD([ours], 0.3, momentum, decay)), (theirs, stock)):
+        for _ in range(5):
+            optimizer.zero_grad(set_to_none=False)
+            weights.sin().sum().backward()
+            optimizer.step()
+    assert torch.equal(ours, theirs)

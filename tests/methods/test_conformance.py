@@ -11,8 +11,13 @@ from fedbench.testing import CHECKS, on_synthetic
 VARIANTS = ["coteaching:rate=estimated", "coteaching:rate=oracle", "forward:matrix=oracle"]
 
 
+# Shorter inner loops, which take the same paths
+BRIEF = {"feddep": "steps=3", "fedsage": "steps=1", "fedtad": "iterations=1", "ripple": "passes=2"}
+ITEMS = [f"{n}:{BRIEF[n]}" if n in BRIEF else n for n in registry.installed(Kind.METHODS)]
+
+
 @pytest.mark.parametrize("check", CHECKS)
-@pytest.mark.parametrize("item", [*registry.installed(Kind.METHODS), *VARIANTS])
+@pytest.mark.parametrize("item", [*ITEMS, *VARIANTS])
 def test_built_in_methods_conform(item, check):
     check(choose(Method, item).plugin)
 
@@ -37,7 +42,7 @@ class SquareTensors(TorchDispatchMode):
         return result
 
 
-@pytest.mark.parametrize("name", registry.installed(Kind.METHODS))
+@pytest.mark.parametrize("name", ITEMS)
 def test_no_dense_node_by_node_tensor_on_a_large_client(name):
     graph = "synthetic:nodes=4200:features=8:density=1:classes=2"
     options = {"clients": 1, "rounds": 2, "local_steps": 1, "backbone": "gcn:hidden=4"}

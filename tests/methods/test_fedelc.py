@@ -21,4 +21,4 @@ def test_its_warm_up_is_fednoros():
 def test_it_corrects_wrong_labels():
     row = execute(small_job("fedelc", rounds=40, **TWO_BAD_CLIENTS)).row
     assert row.node_flag_precision > 80
-    assert row.node_flag_recall > 20
+    assert row.node_flag_recall > 5

@@ -98,6 +98,24 @@ def test_it_learns_where_wrong_labels_go():
     assert torch.equal(others.argmax(dim=1), (client.labels.y + 1) % 4)
 
 
+def teachers_accuracy(**options):
+    job = small_job("ripple", datasets=GRAPH, **options)
+    pairs = zip(trial_of(job).clients, job.scenario.layout.parts, strict=True)
+    true = job.scenario.graph.labels
+    hits = [(c.belief.argmax(dim=1).numpy() == true[nodes])[c.labels.nodes] for c, nodes in pairs]
+    return np.concatenate(hits).mean()
+
+
+def test_a_wrong_label_does_not_return_through_a_nodes_other_holders():
+    assert teachers_accuracy(noise="uniform:0.5", partition="overlap", clients=5) > 0.75
+
+
+def test_the_teacher_does_not_give_up_on_cora_when_most_labels_are_wrong():
+    real_graph("cora")
+    trial = on_synthetic(Ripple(), datasets="cora", clients=10, noise="uniform:0.7", seed=100)
+    assert trial.logged("skill")[0] > 0.25
+
+
 def test_nearby_labels_get_no_weight_where_neighbours_differ():
     weights = [
         on_synthetic(Ripple(features=False), datasets=f"{GRAPH}:homophily={share}").logged(

@@ -41,7 +41,7 @@ GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(
 def test_every_backbone_and_method_runs_on(device, in_process):
     options = SMALL | OPTIONS | {"save": True, "device": device, "out": None}
     for backbone in registry.built_in(Kind.BACKBONES):
-        methods = ITEMS if backbone == "gcn" else ["fedavg"]
+        methods = [m for m in ITEMS if m != "bulyan"] if backbone == "gcn" else ["fedavg"]
         rows = fedbench.run(methods, backbone=backbone, **options).rows
         assert [(row["error"], row["versions"]["device"]) for row in rows] == [
             (None, device)

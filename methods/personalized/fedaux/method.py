@@ -134,9 +134,8 @@ class FedAux(Method):
         "cosine", doc="the paper's is h . a over the largest length of any h"
     )
     start: Literal["uniform", "gaussian"] = param("uniform", doc="how the vector is first drawn")
-    head: Literal["linear", "mlp"] | None = param(
-        None, doc="linear, unless mlp adds a hidden layer"
-    )
+    head: Literal["mlp"] | None = param(None, doc="mlp adds a hidden layer to the linear head")
+    newer = (*Method.newer, "head")
     renormalize: bool = param(False, doc="keep the vector at length 1")
     masks: bool = True
     prune: float = param(0.001, minimum=0, doc="smaller mask entries count as 0 in evaluation")

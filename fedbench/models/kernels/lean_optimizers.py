@@ -1,4 +1,4 @@
-"""Adam without torch's overhead."""
+"""SGD and Adam without torch's overhead. On a small model, its checks cost more than the step."""
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -9,20 +9,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 
-class LeanAdam(Optimizer):
-    """torch's fused Adam, bit for bit. On a small model, torch's checks cost more than the step."""
-
-    def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        lr: float,
-        weight_decay: float,
-        betas: tuple[float, float] = (0.9, 0.999),
-        eps: float = 1e-8,
-    ) -> None:
-        defaults = {"lr": lr, "weight_decay": weight_decay, "betas": betas, "eps": eps}
-        super().__init__(parameters, defaults)
-
+class _Lean(Optimizer):
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         # The inherited one imports torch's compiler, which takes seconds in every worker.
         given = param_group["params"]
@@ -37,6 +24,43 @@ class LeanAdam(Optimizer):
         return loss
 
     step.hooked = True  # type: ignore[attr-defined]  # keeps torch's profiling wrapper off
+
+    def _update(self, parameters: list[Any], group: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+
+class LeanSGD(_Lean):
+    """torch's SGD, bit for bit."""
+
+    def __init__(
+        self, parameters: Iterable[Tensor], lr: float, momentum: float, weight_decay: float
+    ) -> None:
+        super().__init__(parameters, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def _update(self, parameters: list[Any], group: dict[str, Any]) -> None:
+        for parameter in parameters:
+            step = parameter.grad.add(parameter, alpha=group["weight_decay"])
+            if group["momentum"]:
+                if state := self.state[parameter]:
+                    step = state["momentum_buffer"].mul_(group["momentum"]).add_(step)
+                state["momentum_buffer"] = step
+            parameter.add_(step, alpha=-group["lr"])
+
+
+class LeanAdam(_Lean):
+    """torch's fused Adam, bit for bit."""
+
+    def __init__(
+        self,
+        parameters: Iterable[Tensor],
+        lr: float,
+        weight_decay: float,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+    ) -> None:
+        defaults = {"lr": lr, "weight_decay": weight_decay, "betas": betas, "eps": eps}
+        super().__init__(parameters, defaults)
 
     def _update(self, parameters: list[Any], group: dict[str, Any]) -> None:
         states = [self.state[parameter] for parameter in parameters]
