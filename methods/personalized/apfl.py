@@ -46,9 +46,18 @@ class APFL(PartlyPrivate):
         "Deng, Kamani and Mahdavi. Adaptive Personalized Federated Learning. arXiv 2003.13461."
     )
     departures = (
-        "w, v and alpha take the same steps, with the protocol's optimiser. The authors' code "
-        "moves alpha once a round.",
-        "The mixture that is scored has the round's new global model.",
+        "The weights are mixed, as in the paper. The authors' code mixes the two networks' "
+        "outputs.",
+        "w, v and alpha take the same steps, all at once, with the protocol's optimiser. In the "
+        "authors' code w steps first, and v's gradient is taken at the new w.",
+        "Weight decay acts on alpha too. `--clip` bounds the three gradients as one, so with it w "
+        "no longer trains exactly as under FedAvg.",
+        "The authors' code keeps alpha fixed by default. Otherwise it moves alpha once a round, by "
+        "a plain gradient step with a decay of 0.02.",
+        "The mixture that is scored has the round's new global model. In the authors' code it has "
+        "the client's copy of w, before averaging.",
+        "The protocol weighs the clients. The authors' code weighs them equally.",
+        "A client without training nodes is scored with the global model.",
     )
     client = APFLClient
     server = PairServer

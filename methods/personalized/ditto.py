@@ -13,7 +13,7 @@ class DittoClient(PartClient):
     takes_batches = True
 
     def objective(self) -> Tensor:
-        """The two networks share no weight, so one step on the sum is a step for each."""
+        """The two networks share no weight, so an unclipped step on the sum is a step for each."""
         towards = {k.removeprefix("shared."): each for k, each in self.received.items()}
         pull = self.method.pull / 2 * squared_distance(self.model.private, towards)
         self.log(proximal=pull)
@@ -33,8 +33,15 @@ class Ditto(PartlyPrivate):
         "Personalization. ICML 2021."
     )
     departures = (
-        "Both models take the protocol's steps with its optimiser.",
-        "lambda is one value for all clients. The paper lets each choose it on validation data.",
+        "Both models take the protocol's steps with its optimiser. The authors' code uses plain "
+        "SGD.",
+        "`--clip` bounds the two gradients as one, so with it each model's step depends on the "
+        "other's.",
+        "lambda is one value for all clients, as by default in the authors' code. The paper lets "
+        "each choose it on validation data, which that code can do at every step.",
+        "The protocol weighs the clients. The authors' code weighs them equally, but can draw a "
+        "round's clients by their size.",
+        "A client without training nodes is scored with the global model.",
     )
     client = DittoClient
     server = PairServer

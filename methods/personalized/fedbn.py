@@ -26,8 +26,8 @@ class Normalised(Model):
 class FedBN(PartlyPrivate):
     """FedAvg, except that each client keeps its batch norm: the statistics, scales and shifts.
 
-    It was made for clients whose features differ. Where their classes differ, normalising removes
-    that difference too.
+    It was made for clients whose features differ. Where their classes differ, normalising also
+    removes the shift in the mean that this causes.
     """
 
     tasks = ALL_TASKS
@@ -36,9 +36,13 @@ class FedBN(PartlyPrivate):
         "Batch Normalization. ICLR 2021."
     )
     departures = (
-        "Of the built-in backbones only gin has batch norm. Any other gets one after its last "
-        "layer, and a linear head, so the model has one layer more than FedAvg's.",
-        "A layer counts as batch norm if it is called `norm`.",
+        "The authors' network for digits normalises every hidden layer. Of the built-in backbones "
+        "only gin has batch norm. One without it gets a single one after its last layer, and a "
+        "linear head. That is one layer more than FedAvg's model, except on the node task with "
+        "`head=true`.",
+        "A layer counts as batch norm if it is called `norm`. The authors' code also goes by name.",
+        "The protocol weighs the clients. The authors' code weighs them equally.",
+        "A client that never trains is scored with batch norm as it was initialised.",
     )
     client = PartClient
     server = PartServer

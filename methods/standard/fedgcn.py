@@ -81,8 +81,15 @@ class FedGCN(Method):
     )
     marks = ("shares data",)
     departures = (
+        "Sums are exchanged, as in the paper. The code published with it instead gives each client "
+        "the subgraph within so many hops of its nodes, raw features included.",
         "The sums are not encrypted. One over a single neighbour shows that neighbour's features.",
-        "The sums are normalised by the uncut graph's degrees, which are exchanged first.",
+        "The sums are normalised by the uncut graph's degrees, which are exchanged first. The "
+        "authors' code counts degrees within that subgraph, so those of its outermost nodes can be "
+        "too low.",
+        "With one hop, later layers use only the client's own nodes. In the authors' code they "
+        "also use the foreign neighbours.",
+        "The protocol weighs the clients. The authors' code weighs them equally.",
         "Under selfgcn, a foreign node's weight on itself is left out, since that would need its "
         "own features. The output is then close to the uncut graph's, but not equal.",
     )

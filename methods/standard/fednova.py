@@ -53,10 +53,13 @@ class FedNova(Method):
         "Heterogeneous Federated Optimization. NeurIPS 2020."
     )
     departures = (
-        "Every other method takes the protocol's steps on each client. Here that is their mean, "
-        "and a client's own follow its training nodes, as whole epochs do in the paper.",
-        "Momentum lasts between rounds, so a step has about the same weight wherever it falls. The "
-        "paper's correction for a momentum that starts from 0 is therefore left out.",
+        "A client's steps follow its training nodes, as whole epochs do in the paper. They are "
+        "scaled so that the protocol's steps are their mean, and then rounded, to at least 1.",
+        "The authors' code clears momentum each round, and corrects tau_k for that. Here momentum "
+        "lasts, so a step has about the same weight wherever it falls, and tau_k is the plain "
+        "count. It is under Adam too, which their code does not offer.",
+        "Their optional proximal term is left out.",
+        "Batch norm's statistics are averaged as under FedAvg. Their network has none.",
     )
     client = NovaClient
     server = NovaServer
