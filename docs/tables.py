@@ -88,7 +88,8 @@ def place(column: Column) -> str:
     if row.protocol == "personalized":
         return f"{row.dataset}, {row.clients} clients"
     clients = "" if row.clients == USUAL_CLIENTS else f", {row.clients} clients"
-    return f"{row.dataset}, `{row.noise}`{clients}"
+    overlap = ", overlapping clients" * (row.settings["partition"] == "overlap")
+    return f"{row.dataset}, `{row.noise}`{clients}{overlap}"
 
 
 def cells_of(column: Column) -> dict[str, Cell]:
@@ -244,19 +245,6 @@ def gains(method: str, board: str, graphs: str, *rivals: str) -> Lines:
             }
 
 
-def ablation(method: str, board: str, *also: str) -> Lines:
-    """The selected and the last round, in the settings where a variant of the method ran."""
-    rows = rows_of(board)
-    items = sorted({row.method for row in rows if row.method.startswith(f"{method}:")})
-    settings = [column for column in columns(rows, View()) if cells_of(column).keys() & items]
-    for item in (method, *items, *also):
-        yield {"Item": f"`{item}`"} | {
-            place(column): f"{mean(cell)} ({mean(cell, 'score_last')})"
-            for column in settings
-            if (cell := column.cell(item))
-        }
-
-
 def abilities() -> Lines:
     """Methods that can do the same share a line."""
     groups = defaultdict(list)
@@ -325,7 +313,7 @@ def _distance(cell: Cell, over: Cell) -> str:
 
 TABLES: dict[str, Callable[..., Lines]] = {
     "abilities": abilities,
-    "ablation": ablation,
+    
     "beside_fedavg": beside_fedavg,
     "gains": gains,
     "headline": headline,

@@ -9,14 +9,14 @@ import fedbench
 from fedbench.data.splits import Role
 from fedbench.running.execute import execute
 from fedbench.testing import client_data, on_clients, on_synthetic, same_weights
-from fedbench.testing.federations import small_job
+from fedbench.testing.federations import small_job, trial_of
 from fedbench_methods._shared.smoothing import spread
 from fedbench_methods.robust.ripple.blend import Blend
 from fedbench_methods.robust.ripple.clues import FOLDS, Clues
 from fedbench_methods.robust.ripple.method import Ripple
 from fedbench_methods.robust.smoothed import Smoothed
 from fedbench_methods.standard.fedavg import FedAvg
-from helpers import client_with, logs, near, output, random_edges, same_predictions
+from helpers import client_with, logs, near, output, random_edges, real_graph, same_predictions
 
 GRAPH = "synthetic:nodes=2400:features=64:classes=4:density=0.3:degree=6"
 MATRIX = torch.tensor([[0.7, 0.3, 0.0], [0.1, 0.8, 0.1], [0.2, 0.2, 0.6]])
