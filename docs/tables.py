@@ -313,7 +313,6 @@ def _distance(cell: Cell, over: Cell) -> str:
 
 TABLES: dict[str, Callable[..., Lines]] = {
     "abilities": abilities,
-    
     "beside_fedavg": beside_fedavg,
     "gains": gains,
     "headline": headline,

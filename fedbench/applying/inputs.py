@@ -30,6 +30,8 @@ def one_graph(given: Any, sources: Sources) -> tuple[str, GraphData, Keys]:
 
 def check_replaceable(path: Path, columns: list[str]) -> None:
     """Only an earlier answer of the same kind may be overwritten, never the user's own table."""
+    if path.suffix.lower() not in ("", ".csv", ".txt"):
+        raise InputError(f"{path} would be a CSV file. Give --out a name that ends in .csv.")
     is_filled = path.is_file() and path.stat().st_size
     if path.is_dir() or (is_filled and read_cells(path).iloc[0].tolist() != columns):
         raise InputError(f"{path} exists, and holds something else. Choose another --out.")

@@ -16,6 +16,7 @@ from ..data.dataset import Dataset
 from ..data.graph_data import GraphData
 from ..data.own import OwnChoice
 from ..data.own.names import folded
+from ..data.scaling import ROW_LENGTH
 from ..data.sources import Sources
 from ..errors import InputError
 from ..federation.method import Method
@@ -31,6 +32,9 @@ from .inputs import check_replaceable, one_graph, write_table
 from .saved_model import SavedModel
 
 COLUMNS = ["id", "client", "predicted", "confidence"]
+PLACES = 10
+"""Of a confidence, which is often so near 1 that fewer would lose the order."""
+FARTHEST = 5 * ROW_LENGTH
 
 logger = logging.getLogger("fedbench")
 
@@ -54,7 +58,7 @@ def predictions(data: GraphData, chances: Array) -> pd.DataFrame:
         ids,
         data.holders,
         classes[chances.argmax(axis=1)],
-        chances.max(axis=1).astype(float).round(4),
+        chances.max(axis=1).round(PLACES),
     )
     return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
 
@@ -76,7 +80,7 @@ def probabilities(saved: SavedModel, data: GraphData) -> Array:
         with one_thread(), torch.no_grad():
             Weights({name: torch.tensor(each) for name, each in weights.items()}).load_into(model)
             logits[nodes] = model(Graph.of(graph.subgraph(nodes))).logits.numpy(force=True)
-    return np.asarray(softmax(logits + saved.offset, axis=1))
+    return np.asarray(softmax(logits.astype(float) + saved.offset, axis=1))
 
 
 def _prefixes(saved: SavedModel, graph: GraphData) -> list[str]:
@@ -105,4 +109,13 @@ def _read(saved: SavedModel, given: Any) -> GraphData:
     graph = saved.schema.read(given)
     if graph.account:
         logger.warning("%s", graph.account)
+    _warn_of_other_units(saved, graph)
     return graph
+
+
+def _warn_of_other_units(saved: SavedModel, graph: GraphData) -> None:
+    if columns := saved.schema.columns:
+        names = np.repeat([each.name for each in columns], [each.length for each in columns])
+        typical = np.median(np.abs(saved.scaler(graph.features)), axis=0)
+        for name in dict.fromkeys(names[typical > FARTHEST]):
+            logger.warning("%s: most values are far from those learnt from. Check its unit.", name)

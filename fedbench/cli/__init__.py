@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs only when it runs."""
 
 import typer
+import typer.core
 
 from .audit import audit
 from .check import check
@@ -17,6 +18,8 @@ from .run import run
 from .tune import tune
 from .verify import verify
 
+# Or the versions that Flower allows would write "\[required]" into plain help.
+typer.core.HAS_RICH = False
 app = typer.Typer(
     help="Benchmark federated graph learning under label noise.",
     epilog="Example: fedbench run --methods aura,fedavg --noise pair:0.2",

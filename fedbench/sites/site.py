@@ -122,7 +122,7 @@ class Site:
         weights, logits = self._rounds.pop(round)
         if offset is None:
             return
-        chances, plan = softmax(logits + self._offsets[offset], axis=1), self._plan
+        chances, plan = softmax(logits.astype(float) + self._offsets[offset], axis=1), self._plan
         write_table(predictions(self._data, chances), self._out / "predictions.csv")
         if not refusal(plan.method):
             saved_model(plan, self._scaler, self._offsets[offset], weights).write(

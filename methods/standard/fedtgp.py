@@ -69,9 +69,12 @@ class FedTGP(FedProto):
     )
     departures = (
         "The server takes 10 steps of Adam and the pull is 1, as in OpenFGL's version for graphs.",
+        "Clients train with Adam, as there too. Each round's margin makes the prototypes longer, "
+        "and under SGD at the protocol's rate they soon diverge.",
         "Each model predicts through its classifier, not by the nearest prototype.",
         "A client sends no prototype for a class that it lacks. OpenFGL sends zeros.",
     )
     server = TGPServer  # type: ignore[assignment]
 
+    optimizer: str | None = param("adam", doc="the clients'; none takes the table's")
     steps: int = param(10, search=(10, 100), minimum=0, doc="of the server in a round (S)")

@@ -94,6 +94,24 @@ def test_next_months_newcomers_change_nothing_for_the_others(model, here, caplog
     assert "channel: new values count as empty, in 1 cell: 'phone'" in caplog.text
 
 
+def test_a_feature_that_is_empty_or_in_another_unit_is_pointed_out(model, here, caplog):
+    predicted(model, here / "a", NODES)
+    assert not caplog.text
+    predicted(model, here / "b", NODES.assign(months=30 * NODES["months"], transfers=""))
+    assert "months: most values are far" in caplog.text
+    assert "transfers is empty" in caplog.text
+
+
+def test_keys_are_remembered_but_their_columns_may_go(here, in_process):
+    nodes = NODES.rename(columns={"client": "bank", "id": "number"})
+    write_tables(here / "a", nodes, EDGES)
+    fedbench.fit("./a:client=bank:id=number", methods="fedavg", **QUICK)
+    assert predicted("model", here / "b", nodes)["client"].tolist() == NODES["client"].tolist()
+    assert len(predicted("model", here / "c", NODES.drop(columns="client"))) == 600
+    with pytest.raises(InputError, match="ends in"):
+        fedbench.predict("model", "./b", out="predictions.xlsx")
+
+
 def test_a_missing_feature_is_named(model, here):
     with pytest.raises(InputError, match="lacks the feature 'months'"):
         predicted(model, here, NODES.drop(columns="months"))

@@ -102,6 +102,8 @@ def run_line(line):
         words = [
             str(path) for word in words for path in ("*" in word and Path().glob(word)) or [word]
         ]
+        if words[0] == "rehearse":  # it takes a minute, and has a test of its own
+            words.append("--help")
         if "--cluster" in words:
             words.append("--dry-run")
         result = invoke("", *words)
@@ -127,4 +129,5 @@ def test_every_command_has_an_example_that_runs(small):
     for name in ["", *(each.name for each in app.registered_commands)]:
         (example,) = re.findall(r"(?s)Example: (.*?)(?:\n\n|\Z)", invoke(f"{name} --help").stdout)
         assert name in example
+        assert "\\[" not in invoke(f"{name} --help").stdout
         run_line(" ".join(example.split()))

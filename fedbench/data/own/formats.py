@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 import pandas as pd
 
-from ...errors import InputError, describe, match_name
+from ...errors import InputError, describe, plain
 from ...memory import check_size
 from ...sheets import TITLE_LINES, Column, Likeness, columns_of, read_cells
 from .account import Account
@@ -70,7 +70,12 @@ def from_folder(folder: Path, keys: Keys) -> list[Table]:
 def from_workbook(path: Path, keys: Keys) -> list[Table]:
     with _workbook(path) as book:
         sheets = list(map(str, book.sheet_names))
-        names = [match_name(f"sheet of {path}:", stem, sheets) for stem in NEEDED]
+        by_name = {plain(sheet): sheet for sheet in sheets}
+        if not by_name.keys() >= NEEDED.keys():
+            raise InputError(
+                f"{path} has the sheets {', '.join(sheets)}. Rename two of them nodes and edges."
+            )
+        names = [by_name[stem] for stem in NEEDED]
         return [
             _sheet(book, name, f"{path}, sheet {name!r}", likeness(keys, *needed))
             for name, needed in zip(names, NEEDED.values(), strict=True)

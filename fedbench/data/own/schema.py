@@ -107,6 +107,12 @@ class Schema:
             raise MissingFeatures(nodes.name, absent)
         own = [listed_vectors(columns.pop(heading(each.name))) for each in features]
         parts = ["id", "client", *["label"] * bool(keys.label or "label" not in self.keys)]
+        for part in ("id", "client"):
+            # A remembered name may be gone from this file. The usual ones then serve.
+            if (known := self.keys.get(part)) == getattr(keys, part) and heading(
+                known or ""
+            ) not in columns:
+                keys = keys.changed(**{part: None})
         with blame(nodes.name):
             found = {part: take(part, columns, keys) for part in parts}
         if (ids := found.pop("id") or id_by_place(nodes, columns)) is None:
@@ -155,6 +161,7 @@ def _coded(column: Column, feature: Feature, keys: Keys, doubts: bool, account: 
             account.notes.append(f"{feature.name}: new values count as empty, in {cells}: {names}.")
         return block
     if column.text.eq("").all():
+        account.notes.append(f"{feature.name} is empty, and takes the mean that was learnt from.")
         return np.full((feature.length, len(column.cells)), np.nan)
     if feature.length > 1 or (column.text.str.startswith("[").any() and holds_vectors(column)):
         block = vectors_in(column)

@@ -17,9 +17,9 @@ def audit_document(name: str, table: "pd.DataFrame", unjudged: Mapping[str, str]
     judged = table.dropna(subset="chance_wrong")
     chances = judged["chance_wrong"]
     opening = [
-        f"{len(judged):,} of {counted(len(table), 'label')} could be judged. About "
-        f"{chances.sum():,.0f} of them are wrong, and {(chances > 0.5).sum():,} are likelier wrong "
-        "than right.",
+        f"{len(judged):,} of {counted(len(table), 'label')} could be judged. Their chances of "
+        f"being wrong add up to {chances.sum():,.0f}, and {(chances > 0.5).sum():,} are likelier "
+        "wrong than right.",
         *(f"The label {label!r} cannot be judged: {why}." for label, why in unjudged.items()),
     ]
     tables = (
@@ -39,16 +39,17 @@ def audit_document(name: str, table: "pd.DataFrame", unjudged: Mapping[str, str]
 
 
 def _summary(title: str, judged: "pd.DataFrame", keys: list[str], most: int | None) -> Table:
+    shows_size = keys == ["client"]  # every label has a likelier one, however unlikely that is
     groups = [(names, part["chance_wrong"]) for names, part in judged.groupby(keys)]
     lines = [
         [
             *(Text(str(name)) for name in names),
-            phrases.number(len(chances), ",.0f"),
+            *[phrases.number(len(chances), ",.0f")] * shows_size,
             phrases.number(chances.sum()),
             phrases.number((chances > 0.5).sum(), ",.0f"),
         ]
         for names, chances in sorted(groups, key=lambda group: -group[1].sum())[:most]
     ]
     names = [key.replace("_", " ").capitalize() for key in keys]
-    headers = headed(*names, "Labels", "Expected wrong", "Suspect")
+    headers = headed(*names, *["Labels"] * shows_size, "Expected wrong", "Suspect")
     return Table(title=title, headers=headers, lines=lines, keys=len(keys))
