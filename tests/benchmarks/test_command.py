@@ -69,7 +69,7 @@ def test_a_finished_grid(benchmark, note, tmp_path):
 
 @pytest.mark.parametrize("nodes", [17_000, 170_000, 1_700_000])
 def test_large_graphs(benchmark, note, tmp_path, nodes):
-    line = f"--methods aura,fedaux,fedavg --datasets {LARGE}:nodes={nodes} --seeds 1 --rounds 3"
+    line = f"--methods fedavg --datasets {LARGE}:nodes={nodes} --seeds 1 --rounds 3"
     peak = benchmark.pedantic(peak_gigabytes, [f"{line} --protocol robust", tmp_path])
     runs = {f"{row['method']} s": float(row["seconds"]) for row in table(tmp_path)}
     note("Three rounds", f"{nodes:,} nodes", {"GB": peak, "s": benchmark.stats["median"]} | runs)

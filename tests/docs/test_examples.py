@@ -31,13 +31,16 @@ PAGES = sorted(
 )
 # Commands are indented. A fenced block with a title is a file of that name, for all pages.
 BLOCK = re.compile(r"(?ms)^```(\w+)(?: title=\"(\S+)\")?\n(.*?)^```|\n\n((?:    [^\n]+\n)+)")
-SETTING_UP = ("make ", "dask ", "pip install .", "git clone ", "cd ")
+SETTING_UP = ("make ", "dask ", "pip install .", 'pip install ".', "git clone ", "cd ")
 """These need a clone or a cluster. The tests of installing and of clusters cover them."""
 
 
 @pytest.fixture
 def small(here, in_process, monkeypatch):
-    """A grid takes two steps at one seed on two graphs, and a real graph is a generated one."""
+    """A grid takes two steps at one seed on two graphs, and a real graph is a generated one.
+
+    An audit takes five steps, and no figure is painted.
+    """
     parse, stand_in = Grid.parse, Synthetic(nodes=400, features=32, classes=3, density=0.15)
 
     def shrunk(**options):
@@ -50,6 +53,8 @@ def small(here, in_process, monkeypatch):
     monkeypatch.setattr(Grid, "parse", shrunk)
     monkeypatch.setattr("fedbench.testing.federations.Grid", SimpleNamespace(parse=parse))
     monkeypatch.setattr("fedbench.planning.planner.load", loaded)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    monkeypatch.setattr("fedbench.applying.clues.STEPS", 5)
     monkeypatch.syspath_prepend(here / "site")
     for path, text in files().items():
         (here / path).parent.mkdir(exist_ok=True)
@@ -66,7 +71,7 @@ def small(here, in_process, monkeypatch):
 
 
 def cut_down(monkeypatch):
-    """For hundreds of runs and figures: a method trains in one setting, and nothing is painted."""
+    """For hundreds of runs: a method trains in one setting."""
     trained = {}
 
     def train(pool, jobs):
@@ -78,7 +83,6 @@ def cut_down(monkeypatch):
             yield replace(record, row=replace(job.row, **outcome))
 
     monkeypatch.setattr(Pool, "__call__", train)
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
 
 def files():

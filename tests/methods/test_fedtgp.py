@@ -21,4 +21,6 @@ def test_trained_prototypes_lie_nearest_to_their_own_classes():
 
 
 def test_without_a_pull_it_is_local():
-    assert same_weights(on_synthetic(FedTGP(pull=0)).run(), on_synthetic(Local()).run())
+    assert same_weights(
+        on_synthetic(FedTGP(pull=0, optimizer="none")).run(), on_synthetic(Local()).run()
+    )
