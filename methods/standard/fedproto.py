@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import ClassVar
 
 from torch import Tensor
 from torch.nn.functional import mse_loss
@@ -53,7 +54,7 @@ class FedProto(Method):
         "Tan, Long, Liu, Zhou, Lu, Jiang and Zhang. FedProto: Federated Prototype Learning across "
         "Heterogeneous Clients. AAAI 2022."
     )
-    departures = (
+    departures: ClassVar[tuple[str, ...]] = (
         "Prototypes are pooled by node counts. The authors' code takes a plain mean over clients.",
         "Each model predicts through its classifier, not by the nearest prototype.",
         "A class that no participant holds keeps its prototype.",
