@@ -4,7 +4,9 @@ INSTALLED := .venv/installed
 
 PROCESSES = $(shell $(BIN)/python -c "import os; print(min(4, os.cpu_count() + 1))")
 
-.PHONY: demo test check-source run-tests bench boards docs format
+CHOSEN = not thorough
+
+.PHONY: demo test test-all check-source run-tests bench boards docs format
 
 demo: $(INSTALLED)
 	$(BIN)/fedbench run --methods aura,fedavg --noise pair:0.2 --out results
@@ -15,6 +17,9 @@ test: $(INSTALLED)
 	$(BIN)/python -m compileall -q fedbench methods datasets noise
 	$(MAKE) --jobs 2 check-source run-tests
 
+test-all:
+	$(MAKE) test CHOSEN=
+
 check-source:
 	$(BIN)/mypy
 	$(BIN)/lint-imports
@@ -22,10 +27,10 @@ check-source:
 
 # One process more than there are cores, since many tests wait for a server or a command.
 run-tests:
-	$(BIN)/pytest --numprocesses $(PROCESSES) --dist loadfile
+	$(BIN)/pytest --numprocesses $(PROCESSES) --dist loadfile --no-loadscope-reorder -m "$(CHOSEN)"
 
 # The allocator is set as it is in a run's workers, for the plain loop too.
-bench: export GLIBC_TUNABLES = $(shell $(BIN)/python -c "from fedbench.running.workers.crew import TUNABLES; print(TUNABLES)")
+bench run-tests: export GLIBC_TUNABLES = $(shell $(BIN)/python -c "from fedbench.running.workers.crew import TUNABLES; print(TUNABLES)")
 bench: $(INSTALLED)
 	$(BIN)/pytest tests/benchmarks --benchmark-only --benchmark-columns=median,iqr,rounds --benchmark-sort=name
 

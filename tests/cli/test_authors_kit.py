@@ -127,6 +127,7 @@ def test_load_names_a_folder_without_runs(tmp_path):
         fedbench.load(tmp_path)
 
 
+@pytest.mark.thorough
 def test_a_new_package_installs_is_listed_and_passes_its_own_workflow(tmp_path):
     assert command("new", "my-Idea", cwd=tmp_path).returncode == 0
     site, package = tmp_path / "site", tmp_path / "my-Idea"

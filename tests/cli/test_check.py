@@ -43,6 +43,7 @@ def verdicts(result):
     return {cells[1].strip(): (cells[5].strip(), cells[6].strip()) for cells in lines[1:]}
 
 
+@pytest.mark.thorough
 def test_a_broken_method_fails_the_real_command(here, board):
     (here / "mine.py").write_text(MINE.replace("1.5", "0"))
     before, result = table(board), command("check", "results", "--jobs", "1")

@@ -105,6 +105,7 @@ def test_with_no_shared_files_and_a_killed_worker_the_numbers_are_local_ones(
     assert (remote.saved[0].probabilities == local.saved[0].probabilities).all()
 
 
+@pytest.mark.thorough
 def test_a_worker_with_outdated_is_refused_whenever_it_joins(here, cluster):
     copy = cluster.folder / "other" / "fedbench"
     shutil.copytree(Path(fedbench.__file__).parent, copy, ignore=shutil.ignore_patterns("__py*"))
@@ -120,6 +121,7 @@ def test_a_worker_with_outdated_is_refused_whenever_it_joins(here, cluster):
     assert not list(here.rglob("*.json"))
 
 
+@pytest.mark.thorough
 def test_a_worker_with_another_plug_in_is_refused_and_ctrl_c_leaves_nothing_running(
     here, cluster, monkeypatch, request
 ):
@@ -146,6 +148,7 @@ def test_a_worker_with_another_plug_in_is_refused_and_ctrl_c_leaves_nothing_runn
         wait_until(lambda: all(map(is_gone, runners)))
 
 
+@pytest.mark.thorough
 def test_an_unreachable_scheduler_gives_one_message(here):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -114,6 +114,7 @@ def test_every_partitioner_on_odd_shapes(shape, item):
 
 
 @pytest.mark.parametrize("name", registry.installed(Kind.METHODS))
+@pytest.mark.thorough
 def test_every_method_on_odd_shapes_without_features(tmp_path, name):
     """Each shape is one client."""
     edges = np.concatenate([each + 60 * client for client, each in enumerate(SHAPES.values())])

@@ -137,6 +137,7 @@ class Mine(Method):
 """
 
 
+@pytest.mark.thorough
 def test_memory_stays_flat_over_60_runs(here):
     (here / "mine.py").write_text(LEAKY)
     flags = [

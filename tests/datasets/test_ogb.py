@@ -110,6 +110,7 @@ def test_the_users_own_raw_files_are_read_and_never_deleted(sources):
     assert len(list(raw.iterdir())) == 4
 
 
+@pytest.mark.thorough
 def test_the_command_runs_on_an_archive_in_the_data_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("FEDBENCH_CACHE", str(tmp_path / "cache"))
     (tmp_path / "ogbn_arxiv" / "raw").mkdir(parents=True)

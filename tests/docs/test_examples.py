@@ -114,7 +114,10 @@ def run_line(line):
         assert result.exit_code == 0, f"{line}\n{result.output}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+MARKED = [pytest.param(p, marks=[pytest.mark.thorough] * (p in LARGE_GRIDS)) for p in PAGES]
+
+
+@pytest.mark.parametrize("page", MARKED, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_a_pages_examples_run_in_order(page, small, monkeypatch):
     if page in LARGE_GRIDS:
         cut_down(monkeypatch)

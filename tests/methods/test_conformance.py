@@ -14,9 +14,11 @@ VARIANTS = ["coteaching:rate=estimated", "coteaching:rate=oracle", "forward:matr
 # Shorter inner loops, which take the same paths
 BRIEF = {"feddep": "steps=3", "fedsage": "steps=1", "fedtad": "iterations=1", "ripple": "passes=2"}
 ITEMS = [f"{n}:{BRIEF[n]}" if n in BRIEF else n for n in registry.installed(Kind.METHODS)]
+LONG = ("predicts_without_side_effects", "survives_partial_participation")
+MARKED = [pytest.param(c, marks=[pytest.mark.thorough] * (c.__name__ in LONG)) for c in CHECKS]
 
 
-@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("check", MARKED)
 @pytest.mark.parametrize("item", [*ITEMS, *VARIANTS])
 def test_built_in_methods_conform(item, check):
     check(choose(Method, item).plugin)
@@ -43,6 +45,7 @@ class SquareTensors(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("name", ITEMS)
+@pytest.mark.thorough
 def test_no_dense_node_by_node_tensor_on_a_large_client(name):
     graph = "synthetic:nodes=4200:features=8:density=1:classes=2"
     options = {"clients": 1, "rounds": 2, "local_steps": 1, "backbone": "gcn:hidden=4"}

@@ -112,6 +112,7 @@ def test_each_learns_and_survives_odd_clients(name, monkeypatch):
 
 @pytest.mark.parametrize("backbone", ["gin:hidden=8", "gat:hidden=8"])
 @pytest.mark.parametrize("name", registry.installed(Kind.METHODS))
+@pytest.mark.thorough
 def test_a_method_runs_on_another_backbone_or_says_so_beforehand(name, backbone):
     if choose(Method, name).plugin.needs() <= choose(Backbone, backbone).plugin.abilities:
         assert (

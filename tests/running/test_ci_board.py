@@ -78,6 +78,7 @@ def test_no_method_could_turn_into_another_unnoticed():
 
 
 @pytest.mark.parametrize("name", HEADING.tolerances)
+@pytest.mark.thorough
 def test_a_wider_tolerance_still_catches_a_term_that_is_switched_off(name, in_process):
     rows = [row for row in ROWS if row.method.partition(":")[0] == name]
     method, grid = choose(Method, rows[0].method).plugin, Description(BOARD).grids[0]
@@ -91,6 +92,7 @@ def test_a_wider_tolerance_still_catches_a_term_that_is_switched_off(name, in_pr
 
 
 @pytest.mark.parametrize("item", UNSUITED)
+@pytest.mark.thorough
 def test_it_would_fail_if_an_unsuited_value_became_the_default(item, in_process):
     name, _, values = item.partition(":")
     grid, usual = next(

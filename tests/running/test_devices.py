@@ -38,6 +38,7 @@ GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(
 
 
 @pytest.mark.parametrize("device", ["cpu", GPU])  # on the CPU too, so that the test itself is tried
+@pytest.mark.thorough
 def test_every_backbone_and_method_runs_on(device, in_process):
     options = SMALL | OPTIONS | {"save": True, "device": device, "out": None}
     for backbone in registry.built_in(Kind.BACKBONES):

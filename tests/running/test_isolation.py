@@ -63,6 +63,7 @@ def test_no_run_sees_what_an_earlier_one_did(here):
         assert [each["has_library"]["value"] for each in logged] == [[0], [1]]
 
 
+@pytest.mark.thorough
 def test_a_system_that_cannot_fork_gives_the_same_numbers(monkeypatch):
     monkeypatch.setattr(crew, "START_METHOD", "spawn")
     (curves,) = fedbench.run("fedavg", out=None, **SMALL).curves

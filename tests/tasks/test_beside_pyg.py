@@ -1,6 +1,7 @@
 """`central` beside a plain PyG model, on the same split."""
 
 import numpy as np
+import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
@@ -49,6 +50,7 @@ def test_nodes():
     assert ours > theirs - 3 > 75
 
 
+@pytest.mark.thorough
 def test_graphs():
     def network(scenario, features):
         body, head = GCN(features, 32, 2, cached=True), torch.nn.Linear(32, 2)
@@ -60,6 +62,7 @@ def test_graphs():
     assert ours > theirs - 3 > 62
 
 
+@pytest.mark.thorough
 def test_links():
     def network(scenario, features):
         model, ends = GCN(features, 64, 2, cached=True), torch.tensor(scenario.graph.beneath.ends)

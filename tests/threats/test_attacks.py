@@ -103,6 +103,7 @@ def test_at_strength_0_the_liars_change_nothing(item):
 
 
 @pytest.mark.parametrize("name", registry.installed(Kind.METHODS))
+@pytest.mark.thorough
 def test_every_method_that_sends_weights_can_be_attacked(name):
     method = choose(Method, name).plugin
     method = method.changed(steps=1) if name in ("feddep", "fedsage") else method
