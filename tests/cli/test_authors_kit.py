@@ -50,6 +50,7 @@ exec(compile(cell, "<cell 1>", "exec"))
 
 
 @pytest.mark.parametrize("words", [["script.py"], ["-c", NOTEBOOK]], ids=["script", "notebook"])
+@pytest.mark.thorough
 def test_a_class_of_the_callers_runs_in_a_worker(tmp_path, words):
     (tmp_path / "script.py").write_text(SCRIPT)
     result = subprocess.run(

@@ -59,6 +59,7 @@ def cluster(tmp_path_factory, monkeypatch):
         yield SimpleNamespace(address=address, folder=folder, gate=folder / "gate", process=process)
 
 
+@pytest.mark.thorough
 def test_with_no_shared_files_and_a_killed_worker_the_numbers_are_local_ones(
     here, cluster, in_process
 ):

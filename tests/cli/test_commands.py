@@ -41,6 +41,7 @@ def test_list_shows_parameters_citation_and_departures():
     assert "Did you mean 'methods'" in CliRunner().invoke(app, ["list", "method"]).stderr
 
 
+@pytest.mark.thorough
 def test_the_main_job_on_cora(tmp_path):
     real_graph("cora")
     flags = ["--methods", "aura,fedavg", "--noise", "pair:0.2", "--seeds", "1", "--rounds", "15"]

@@ -60,6 +60,7 @@ def test_after_the_command_is_stopped(here, gate, in_process, stop):
     assert resumes(here, in_process, stored=1)
 
 
+@pytest.mark.thorough
 def test_after_a_worker_is_killed(here, gate, in_process):
     gate.touch()
     with started(*RUN, stderr=subprocess.PIPE) as process:
@@ -71,6 +72,7 @@ def test_after_a_worker_is_killed(here, gate, in_process):
     assert resumes(here, in_process, stored=3)
 
 
+@pytest.mark.thorough
 def test_after_the_disk_was_full(here, gate, in_process):
     invoke("", *RUN, "--seeds", "1")
     before, _ = table(here / "results"), in_process.clear()
@@ -96,6 +98,7 @@ def test_a_full_temporary_folder_is_named(here, gate):
     assert "cannot write to the temporary folder" in result.stderr
 
 
+@pytest.mark.thorough
 def test_a_time_limit_ends_one_run_and_never_a_stored_result(here, gate):
     gate.touch()
     result = invoke(
@@ -111,6 +114,7 @@ def test_a_time_limit_ends_one_run_and_never_a_stored_result(here, gate):
     assert [row["status"] for row in table(here / "results")] == ["ok", "ok"]
 
 
+@pytest.mark.thorough
 def test_two_commands_write_to_one_folder_at_once(here, gate):
     gate.touch()
     both = [started(*RUN, "--noise", noise) for noise in ("none", "pair:0.2")]

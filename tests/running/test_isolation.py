@@ -75,6 +75,7 @@ def test_debugged_runs_share_a_process_and_so_are_not_stored(here):
     assert not list(here.iterdir())
 
 
+@pytest.mark.thorough
 def test_a_script_needs_no_main_guard(here):
     options = f"datasets={SMALL_GRAPH!r}, clients=2, rounds=1, seeds=1"
     lines = "import fedbench", "print('begun')", f"print(fedbench.run('fedavg', {options}))"
@@ -98,6 +99,7 @@ def waiting(here, monkeypatch):
         process.kill()
 
 
+@pytest.mark.thorough
 def test_an_edit_in_the_middle_of_a_grid_reaches_no_run(here, waiting):
     (here / "aid.py").write_text("1 / 0")
     (here / "gate").unlink()
@@ -105,6 +107,7 @@ def test_an_edit_in_the_middle_of_a_grid_reaches_no_run(here, waiting):
     assert [row["status"] for row in table(here / "results")] == ["ok", "ok"]
 
 
+@pytest.mark.thorough
 def test_a_killed_worker_takes_its_run_along_and_is_replaced(here, waiting):
     (run,) = waiting_at(here / "gate")
     run.parent().kill()

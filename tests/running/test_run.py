@@ -96,6 +96,7 @@ def test_faults_are_recorded_and_the_other_runs_go_on(tmp_path):
     assert len(table(tmp_path)) == 4
 
 
+@pytest.mark.thorough
 def test_an_edit_supersedes_stored_runs_and_undoing_it_brings_them_back(tmp_path):
     def run(rate):
         source = f"from fedbench import Method\nclass Mine(Method):\n    lr: float = {rate}\n"
