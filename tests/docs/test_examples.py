@@ -114,7 +114,8 @@ def run_line(line):
         assert result.exit_code == 0, f"{line}\n{result.output}"
 
 
-MARKED = [pytest.param(p, marks=[pytest.mark.thorough] * (p in LARGE_GRIDS)) for p in PAGES]
+LONG = [*LARGE_GRIDS, ROOT / "docs/running.md"]
+MARKED = [pytest.param(p, marks=[pytest.mark.thorough] * (p in LONG)) for p in PAGES]
 
 
 @pytest.mark.parametrize("page", MARKED, ids=lambda page: page.relative_to(ROOT).as_posix())
