@@ -158,8 +158,17 @@ class AdaFGL(Method):
         "The authors' two matrices over all pairs of nodes are kept in factors, so the cost is "
         "linear. The beliefs' matrix is normalised apart from the edges and has no threshold, and "
         "positive and negative messages are not rescaled apart.",
+        "The beliefs make up half of the graph, where the authors' code weighs their links 0.95 "
+        "and the edges 0.05 before it normalises.",
+        "Signed messages are a plain mean by the likeness of the network's own outputs, where the "
+        "authors' code mixes in a fifth of the beliefs' links, and takes a softmax of each sum.",
+        "The two branches are blended by the homophily confidence, where the authors' code trains "
+        "only one on each client, the homophilous one from a confidence of 0.9.",
+        "The networks use ReLU, where the authors use PReLU.",
         "One network on smoothed features serves both of the authors' branches, and its pull to "
         "the global beliefs compares probabilities.",
+        "The second stage starts from the last global model, where the authors' code takes the "
+        "best on validation labels.",
         "The two stages share the run's rounds, and the round is selected in the second.",
     )
     client = AdaClient

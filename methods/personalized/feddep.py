@@ -130,7 +130,7 @@ class DEPClient(Client):
         loss = smooth_l1_loss(counts, missing) + mean(own[is_judged[missing > 0]])
         for theirs in foreign:
             gaps = torch.cdist(generated[is_judged], theirs).amin(dim=1).square() / theirs.shape[1]
-            loss = loss + self.method.foreign * mean(gaps) / (len(foreign) + 1)
+            loss = loss + self.method.foreign * mean(gaps)
         return loss
 
     def objective(self) -> Tensor:
@@ -171,6 +171,13 @@ class FedDEP(Method):
         "the logits, and not at every layer.",
         "Prototypes come from k-means, where the authors refine that by deep embedded clustering.",
         "The generator is smaller, reads the encoder's embeddings, and has no classifier's loss.",
+        "Clients exchange their prototypes once, where the authors' code passes generators and "
+        "their gradients.",
+        "A share of all unlabelled nodes is hidden, where the authors hide validation nodes.",
+        "The generator learns on any remaining node, for as many neighbours as it lost, where the "
+        "authors' code takes training nodes and the predicted number.",
+        "The generator's noise is scaled to the embeddings, and its final output is drawn without "
+        "noise on the client's whole graph, not on the reduced one.",
         "Neighbours are not sampled, so the paper's claim of privacy does not hold here.",
     )
     client = DEPClient
@@ -179,7 +186,7 @@ class FedDEP(Method):
     most: int = param(5, search=(2, 5), minimum=0, doc="neighbours for a node; 0 is FedAvg")
     prototypes: int = param(5, search=(5, 10), minimum=1, doc="on each client (C)")
     hide: float = param(0.5, search=(0.15, 0.5), minimum=0, maximum=1, doc="of unlabelled nodes")
-    foreign: float = param(1.0, minimum=0, doc="weight of the other clients' prototypes (beta_n)")
+    foreign: float = param(1.0, minimum=0, doc="weight of each other client's prototypes")
     steps: int = param(50, minimum=0, doc="of the encoder, and of the generator")
 
     def build(self, backbone: ModelFactory) -> Model:

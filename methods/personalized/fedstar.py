@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
@@ -26,15 +28,28 @@ def structure_of(graph: Graph) -> Tensor:
     return found
 
 
-class TwoChannels(Model):
-    """A GCN on the structure alone, and a GIN on the features that reads it at every layer."""
+class StructureChannel(nn.Module):
+    """A GCN on the structure alone. It gives its state before each layer, and after the last."""
+
+    def __init__(self, width: int, layers: int) -> None:
+        super().__init__()
+        self.embed = nn.Linear(STEPS + DEGREES, width)
+        self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
+
+    def forward(self, graph: Graph) -> list[Tensor]:
+        states = [self.embed(structure_of(graph))]
+        for layer in self.layers:
+            states.append(layer(graph.propagation @ states[-1]).tanh())
+        return states
+
+
+class StarGIN(Model):
+    """The authors' network: a GIN on the features that reads the structure at every layer."""
 
     def __init__(self, backbone: ModelFactory) -> None:
         super().__init__()
         width, layers, self.dropout = backbone.hidden, backbone.backbone.layers, backbone.dropout
-        self.structure = nn.ModuleList(
-            nn.Linear(n, width) for n in [STEPS + DEGREES] + [width] * layers
-        )
+        self.structure = StructureChannel(width, layers)
         self.features = nn.Linear(backbone.features, width)
         self.layers = nn.ModuleList(
             nn.Sequential(nn.Linear(2 * width, width), nn.ReLU(), nn.Linear(width, width))
@@ -43,13 +58,47 @@ class TwoChannels(Model):
         self.join = nn.Linear(2 * width, width)
 
     def forward(self, graph: Graph) -> Output:
-        embed, *convolutions = self.structure
-        s, h = embed(structure_of(graph)), graph.x @ self.features.weight.T + self.features.bias
-        for layer, convolve in zip(self.layers, convolutions, strict=True):
+        *states, last = self.structure(graph)
+        h = graph.x @ self.features.weight.T + self.features.bias
+        for layer, s in zip(self.layers, states, strict=True):
             both = torch.cat([h, s], dim=1)
             h = dropout(layer(both + graph.links @ both).relu(), self.dropout, self.training)
-            s = (graph.propagation @ convolve(s)).tanh()
-        return Output(self.join(torch.cat([h, s], dim=1)), h)
+        return Output(self.join(torch.cat([h, last], dim=1)), h)
+
+
+class StarLayer(nn.Module):
+    """A layer of `selfgcn` on [h, s]. Its weights for the structure s start at 0."""
+
+    def __init__(self, inputs: int, outputs: int, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
+        self.reader = nn.Parameter(torch.zeros(width, outputs))
+        self.own, self.bias = nn.Parameter(torch.zeros(outputs)), nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, h: Tensor | SparseMatrix, s: Tensor, graph: Graph) -> Tensor:
+        projected = h @ self.weight + s @ self.reader
+        return graph.propagation @ projected + self.own * projected + self.bias
+
+
+class StarGCN(Model):
+    """The same two channels, with the default backbone's layers in place of the GIN."""
+
+    def __init__(self, backbone: ModelFactory) -> None:
+        super().__init__()
+        width, layers, self.dropout = backbone.hidden, backbone.backbone.layers, backbone.dropout
+        widths = [backbone.features, *[width] * (layers - 1), backbone.classes]
+        self.structure = StructureChannel(width, layers)
+        self.layers = nn.ModuleList(StarLayer(*shape, width) for shape in pairwise(widths))
+        self.reader = nn.Parameter(torch.zeros(width, backbone.classes))
+
+    def forward(self, graph: Graph) -> Output:
+        first, *later = self.layers
+        embedded, *states, last = self.structure(graph)
+        z = first(graph.x, embedded, graph)
+        for layer, s in zip(later, states, strict=True):
+            hidden = z.relu()
+            z = layer(dropout(hidden, self.dropout, self.training), s, graph)
+        return Output(z + last @ self.reader, hidden)
 
 
 class FedStar(PartlyPrivate):
@@ -65,8 +114,10 @@ class FedStar(PartlyPrivate):
         "Knowledge Sharing. AAAI 2023."
     )
     departures = (
-        "The network is the paper's, so of the table's backbone it takes only the width, depth and "
-        "dropout. Rows are read out as for every method, where the authors sum and add a layer.",
+        "On nodes, the feature channel has the layers of `selfgcn`, since the authors' GIN, made "
+        "for whole graphs, falls well below `local` there; gin=true restores it.",
+        "Of the table's backbone it takes only the width, depth and dropout.",
+        "Rows are read out as for every method, where the authors sum and add a layer.",
         "It uses Adam under every protocol, as the authors do, but at a higher rate, for fewer "
         "steps.",
         "In a graph of over 512 nodes, the chances of return are estimated from 512 walks.",
@@ -76,9 +127,12 @@ class FedStar(PartlyPrivate):
 
     optimizer: str | None = param("adam:lr=0.003", doc="the clients'; none takes the table's")
     sharing: bool = param(True, doc="false keeps the structure channel private too")
+    gin: bool = param(False, doc="the authors' GIN on nodes too, as on links and graphs")
 
     def build(self, backbone: ModelFactory) -> Model:
-        return backbone.headed(TwoChannels(backbone))
+        if self.gin or backbone.task != "node":
+            return backbone.headed(StarGIN(backbone))
+        return StarGCN(backbone)
 
     def is_shared(self, name: str) -> bool:
-        return self.sharing and name.startswith("body.structure.")
+        return self.sharing and "structure" in name.split(".")

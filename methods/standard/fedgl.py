@@ -109,10 +109,11 @@ class FedGL(Method):
     """
 
     citation = (
-        "Chen, Hu, Xu, Zheng, Zheng and Chen. FedGL: Federated Graph Learning Framework with "
+        "Chen, Xu, Hu, Zheng and Zhang. FedGL: Federated Graph Learning Framework with "
         "Global Self-Supervision. Information Sciences 657, 2024."
     )
     departures = (
+        "No code by the authors was found, so it follows the paper and OpenFGL.",
         "The defaults are OpenFGL's, where the pseudo-graph is off. The paper has graph=1.",
         "Pseudo-labels are renewed in every round. OpenFGL means to, but keeps the first round's.",
         "The pseudo-graph has no loops, and is normalised by rows alone. Among over 4,096 nodes, "

@@ -12,13 +12,13 @@ def test_a_generated_row_is_compared_with_the_nearest_lost_prototype():
 
 
 def test_the_generators_loss_by_hand():
-    """0.5 for the count, 1 for the one row that is needed, and 9 / 2 for the foreign prototype."""
+    """0.5 for the count, 1 for the one row that is needed, and 9 for the foreign prototype."""
     client = client_with(FedDEP(most=2, steps=0), [0, 1])
     client.prototypes = tensor([[1.0]])
     loss = client.generator_loss(
         tensor([2.0]), tensor([[[0.0], [7]]]), tensor([[1.0]]), [tensor([[3.0]])]
     )
-    assert loss.item() == near(6)
+    assert loss.item() == near(10.5)
 
 
 def test_it_generates_neighbours_and_without_them_is_fedavg():

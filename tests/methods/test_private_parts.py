@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fedbench import Method
-from fedbench.testing import client_data, on_synthetic, same_weights, toy
+from fedbench.testing import client_data, on_clients, on_synthetic, same_weights, toy
 from fedbench_methods.personalized.apfl import APFL
 from fedbench_methods.personalized.ditto import Ditto
 from fedbench_methods.personalized.fedbn import FedBN
@@ -66,9 +66,18 @@ def test_the_structure_of_a_triangle_and_a_lone_node():
     assert found[:, 16:].argmax(dim=1).tolist() == [1, 1, 1, 0]
 
 
-def test_fedstar_shares_the_structure_channel_and_else_is_local():
-    assert on_synthetic(FedStar(), task="graph").run(1).bytes_up == 3 * 4 * (33 + 2 * 65) * 64
-    alone = type("Alone", (FedStar,), {"server": Local.server})()
+@pytest.mark.parametrize(("task", "gin"), [("graph", False), ("node", False), ("node", True)])
+def test_fedstar_shares_the_structure_channel_and_else_is_local(task, gin):
+    assert on_synthetic(FedStar(gin=gin), task=task).run(1).bytes_up == 3 * 4 * (33 + 2 * 65) * 64
+    alone = type("Alone", (FedStar,), {"server": Local.server})(gin=gin)
     assert same_weights(
-        *(on_synthetic(m, task="graph").run(3) for m in (FedStar(sharing=False), alone))
+        *(on_synthetic(m, task=task).run(3) for m in (FedStar(sharing=False, gin=gin), alone))
     )
+
+
+def test_fedstar_tells_a_triangle_from_a_square_by_structure_alone():
+    """Features and degrees are all alike, so only the chances of return differ."""
+    edges, y = [(0, 1), (1, 2), (0, 2), (3, 4), (4, 5), (5, 6), (3, 6)], [0] * 3 + [1] * 4
+    data = client_data(torch.ones(7, 1), edges, dict(enumerate(y)))
+    (client,) = on_clients(FedStar(), [data]).run(20).clients
+    assert client.infer().logits.argmax(dim=1).tolist() == y
