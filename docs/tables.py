@@ -16,8 +16,8 @@ from statistics import fmean
 from scipy.stats import kendalltau
 from tabulate import tabulate
 
-from fedbench import InputError, Method
-from fedbench.applying.terms import refusal
+from fedbench import Method
+from fedbench.applying.terms import unfit_for_saving, unfit_for_sites
 from fedbench.federation.client import can_take_batches
 from fedbench.federation.privacy import is_covered
 from fedbench.planning.suitability import serves_new_nodes
@@ -31,7 +31,6 @@ from fedbench.reports.statistics import paired, ranks
 from fedbench.reports.view import METRICS, View
 from fedbench.results.record import Row
 from fedbench.results.results_csv import read_csv
-from fedbench.sites.plan import method_and_settings
 
 ROOT = Path(__file__).parents[1]
 BOARDS = ROOT / "leaderboards"
@@ -255,20 +254,12 @@ def abilities() -> Lines:
             "Unseen nodes": serves_new_nodes(plugin),
             "Mini-batches": can_take_batches(plugin.client) and not plugin.uses_cut_edges(),
             "Privacy": is_covered(plugin.server),
-            "`fit`": not refusal(method),
-            "`deploy`": _is_deployable(name),
+            "`fit`": not unfit_for_saving(method),
+            "`deploy`": not unfit_for_sites(method),
         }
         groups[tuple(can.items())].append(f"`{name}`")
     for line, names in sorted(groups.items(), reverse=True):
         yield {"Methods": ", ".join(names)} | {column: "yes" * can for column, can in line}
-
-
-def _is_deployable(name: str) -> bool:
-    try:
-        method_and_settings(name, {})
-    except InputError:
-        return False
-    return True
 
 
 def recipes(board: str) -> Lines:

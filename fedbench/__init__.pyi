@@ -34,7 +34,6 @@ from .federation.weights import squared_distance as squared_distance
 from .memory import check_size as check_size
 from .models.factory import ModelFactory as ModelFactory
 from .models.graph import Graph as Graph
-from .models.kernels.all_pairs import exp_dot_sums as exp_dot_sums
 from .models.kernels.dropout import dropout as dropout
 from .models.kernels.sparse import SparseMatrix as SparseMatrix
 from .models.model import Ability as Ability

@@ -30,7 +30,7 @@ from ..running.progress import Progress
 from .inputs import one_graph
 from .prediction import probabilities
 from .saved_model import SavedModel, check_free
-from .terms import SETTINGS, SPLIT, refusal
+from .terms import SETTINGS, SPLIT, unfit_for_saving
 
 SHORT_LIST = (PLAIN, "sce")
 FOR_SEVERAL_SITES = ("fedadam", "ditto", ALONE)
@@ -115,8 +115,8 @@ def _runs(
     usual = [*SHORT_LIST, *FOR_SEVERAL_SITES * has_sites]
     chosen = choices(Method, entries(Method, usual if methods is None else methods), ())
     for method in chosen:
-        if reason := refusal(method):
-            raise InputError(f"fit cannot save {method.item}: {reason}. Leave it out.")
+        if reason := unfit_for_saving(method):
+            raise InputError(f"fit cannot save {method.item}: {reason}.")
     if ".py:" in str(options.get("backbone")):
         raise InputError("a saved model holds no code. Install that backbone, and give its name.")
     edgeless = planned(PLAIN, backbone=WITHOUT_EDGES)

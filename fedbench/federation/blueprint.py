@@ -39,10 +39,10 @@ class Blueprint:
             self.model = method.build(self._factory)
 
     def client(self, id: int, holding: Holding) -> Client:
-        settings, rng = self._settings, stream(self._seed, "batches", id)
-        sampler = Sampler(
-            settings.batch_size, settings.fanout, settings.backbone.plugin.layers, rng
-        )
+        settings, sampler = self._settings, None
+        if settings.batch_size:
+            hops, rng = settings.backbone.plugin.layers, stream(self._seed, "batches", id)
+            sampler = Sampler(settings.batch_size, settings.fanout, hops, rng)
         return self._method.client(
             id=id,
             method=self._method,
@@ -52,7 +52,7 @@ class Blueprint:
             clock=self.clock,
             rng=stream(self._seed, "client", id),
             journal=self.journal,
-            sampler=sampler if settings.batch_size else None,
+            sampler=sampler,
         )
 
     def server(self, transport: Transport, sizes: Sequence[int]) -> Server:

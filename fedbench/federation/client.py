@@ -192,6 +192,13 @@ def keeps(client: Client, *hooks: str) -> bool:
     return all(getattr(getattr(client, name), "__func__", None) is _PLAIN[name] for name in hooks)
 
 
+def is_plain(client: Client) -> bool:
+    """Whether it runs no code but this file's."""
+    added = vars(Client).keys() - _PLAIN.keys()
+    is_patched = any(vars(Client)[name] is not each for name, each in _PLAIN.items())
+    return type(client) is Client and not is_patched and all(n.startswith("__") for n in added)
+
+
 def can_take_batches(cls: type[Client]) -> bool:
     return _declares(cls, "takes_batches", "train", "objective", "loss")
 

@@ -5,22 +5,31 @@ would, to rounding.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from ..models.backbones.gcn import layers_of
 from ..models.graph import Graph
-from ..models.kernels.batch import Batch, Features, stacked
-from ..models.kernels.fused_gcn import Layers
+from ..models.kernels.batch import Batch, Features, side_by_side, stacked
+from ..models.kernels.fused_gcn import (
+    Layers,
+    cross_entropy_gradients,
+    fused_gcn,
+    has_gradient_hooks,
+    is_fixed,
+)
 from ..models.kernels.sparse import SparseMatrix, state_of
 from ..models.model import Model, Output
 from ..models.streams import TorchStream
 from .client import Client, clear_gradients, keeps, returned
+from .lockstep import Lockstep, can_keep_step
+from .messages import Channel
+from .weights import Weights, named_tensors
 
 MOST_NUMBERS = {"cpu": 2**21}
 """Weights and hidden activations of a batch. On a CPU, more would not stay in its cache."""
@@ -28,84 +37,124 @@ MOST_NUMBERS_ELSEWHERE = 2**27
 MOST_PADDING = 1.5
 
 T = TypeVar("T")
+Alike = Sequence[Sequence[Sequence[Tensor]]]
+"""For each tensor of each layer, all the clients' own."""
 
 
 class Cohort:
-    def __init__(self, streams: Mapping[int, TorchStream]) -> None:
+    def __init__(self, streams: Mapping[int, TorchStream], may_keep_step: bool) -> None:
         self._streams, self._kept = streams, dict[tuple[str, int], tuple[Any, ...]]()
+        self._may_keep_step, self._ids = may_keep_step, set[int]()
+        self._locksteps: list[Lockstep] = []
 
-    def train(self, clients: Sequence[Client]) -> set[int]:
-        """Takes the local steps of the clients that keep the plain `fit`, and returns their ids."""
-        found = {
-            client: layers
-            for client in clients
-            if keeps(client, "fit", "train", "objective")
-            and _has_plain_labels(client)
-            and (layers := layers_of(client.model, client.graph))
-            and all(each.requires_grad for layer in layers for each in layer)
-        }
+    def receive(self, ids: Collection[int], weights: Weights, down: Channel) -> bool:
+        """One download for all, if they keep step. Says whether they do."""
+        if not self._locksteps or ids != self._ids:
+            return False
+        copy = down.carry(weights, copies=len(ids))
+        for lockstep in self._locksteps:
+            lockstep.receive(copy)
+        return True
+
+    def fit(self, clients: Sequence[Client], up: Channel) -> dict[int, Weights]:
+        """The uploads, by id, of the clients that keep the plain `fit`."""
+        if self._locksteps and {client.id for client in clients} != self._ids:
+            self.disband()
+        found = {} if self._locksteps else {c: layers for c in clients if (layers := _layers(c))}
+        if self._may_keep_step and len(found) == len(clients) and all(map(can_keep_step, found)):
+            self._ids = {client.id for client in clients}
+            self._locksteps = [self._lockstep(group, found[group[0]]) for group in _groups(found)]
+        self._may_keep_step = False
+        if self._locksteps:
+            return {id: sent for each in self._locksteps for id, sent in each.fit(up).items()}
         for group in _groups(found):
             self._train(group, [found[client] for client in group])
-        return {client.id for client in found}
+        return {client.id: up.carry(Weights(named_tensors(client.model))) for client in found}
+
+    def disband(self) -> None:
+        """From now on, a client may train by itself."""
+        self._may_keep_step = False
+        while self._locksteps:
+            self._locksteps.pop().disband()
 
     def predict(self, clients: Sequence[Client], model: Model) -> dict[int, Tensor]:
         """One model's logits, by id, on the clients that keep the plain `predict`."""
-        found = {
-            client: layers
-            for client in clients
-            if keeps(client, "predict") and (layers := layers_of(model, client.graph))
-        }
+        if not (layers := layers_of(model)):
+            return {}
+        others = (client for client in clients if not (self._locksteps and client.id in self._ids))
+        able = (client for client in others if keeps(client, "predict") and is_fixed(client.graph))
         logits: dict[int, Tensor] = {}
-        for group in _groups(found):
-            layers = found[group[0]]
-            rows = self._whole(group, len(layers))(layers).logits
+        for group in chain(
+            (each.clients for each in self._locksteps), _groups(dict.fromkeys(able, layers))
+        ):
+            rows = fused_gcn(self._whole(group, len(layers)).wiring(), layers).logits
             logits |= {c.id: z[: c.graph.size] for c, z in zip(group, rows, strict=True)}
         return logits
 
+    def _lockstep(self, group: Sequence[Client], layers: Layers) -> Lockstep:
+        batch, targets = self._labelled(group, len(layers))
+        streams = [self._streams[client.id] for client in group]
+        return Lockstep(group, batch.wiring(cast(float, group[0].model.dropout), streams), targets)
+
     def _train(self, group: Sequence[Client], models: Sequence[Layers]) -> None:
         clock, streams = group[0].clock, [self._streams[client.id] for client in group]
-        is_plain, rate = keeps(group[0], "loss"), cast(float, group[0].model.dropout)
+        alike = [list(zip(*layer, strict=True)) for layer in zip(*models, strict=True)]
+        adjusting = [not keeps(client, "adjust_gradients") for client in group]
         for client in group:
-            client.model.train()
+            if not client.model.training:
+                client.model.train()
+        backward = self._plain_backward if keeps(group[0], "loss") else self._own_backward
         for step in range(clock.steps):
             clock.step = step
-            for client in group:
-                clear_gradients(client.optimizer)
-
-            stacks = [
-                [stacked(same) for same in zip(*layer, strict=True)]
-                for layer in zip(*models, strict=True)
-            ]
-            if is_plain:
-                batch, y, shares = self._labelled(group, len(stacks))
-                logits = batch(stacks, rate, streams).logits
-                losses = (cross_entropy(logits.mT, y, reduction="none") * shares).sum(dim=1)
-            else:
-                out = self._whole(group, len(stacks))(stacks, rate, streams)
-                losses = torch.stack(list(_own_losses(group, streams, out)))
-            losses.sum().backward()
-            for client, stream, loss in zip(group, streams, losses.tolist(), strict=True):
-                if not keeps(client, "adjust_gradients"):
+            losses = backward(group, streams, alike).tolist()
+            for client, stream, adjusts, loss in zip(
+                group, streams, adjusting, losses, strict=True
+            ):
+                if adjusts:
                     with stream.active():
                         client.adjust_gradients()
                 client.optimizer.step()
                 client.log(loss=loss)
         clock.step = 0
 
+    def _plain_backward(
+        self, group: Sequence[Client], streams: Sequence[TorchStream], alike: Alike
+    ) -> Tensor:
+        (batch, targets), rate = (
+            self._labelled(group, len(alike)),
+            cast(float, group[0].model.dropout),
+        )
+        stacks = [list(map(side_by_side, layer)) for layer in alike]
+        losses, gradients = cross_entropy_gradients(batch.wiring(rate, streams), stacks, targets)
+        for parameters, gradient in zip(chain(*alike), gradients, strict=True):
+            for parameter, own in zip(parameters, gradient.unbind(), strict=True):
+                parameter.grad = own
+        return losses
+
+    def _own_backward(
+        self, group: Sequence[Client], streams: Sequence[TorchStream], alike: Alike
+    ) -> Tensor:
+        for client in group:
+            clear_gradients(client.optimizer)
+        wiring = self._whole(group, len(alike)).wiring(cast(float, group[0].model.dropout), streams)
+        out = fused_gcn(wiring, [list(map(stacked, layer)) for layer in alike])
+        losses = torch.stack(list(_own_losses(group, streams, out)))
+        losses.sum().backward()
+        return losses
+
     def _whole(self, group: Sequence[Client], layers: int) -> Batch:
         return self._once(
             f"{layers} whole", group, [], lambda: Batch(self._features(group), layers)
         )
 
-    def _labelled(self, group: Sequence[Client], layers: int) -> tuple[Batch, Tensor, Tensor]:
-        """With the labels, and their shares of a client's loss."""
+    def _labelled(self, group: Sequence[Client], layers: int) -> tuple[Batch, Tensor]:
+        """With the targets: clients by classes by nodes, each label with its share of the loss."""
         nodes, labels = [c.labels.nodes for c in group], [c.labels.y for c in group]
 
-        def make() -> tuple[Batch, Tensor, Tensor]:
-            y = pad_sequence(labels, batch_first=True)
-            sizes = torch.tensor(list(map(len, labels)))[:, None]
-            shares = (torch.arange(y.shape[1]) < sizes).to(group[0].graph.x.dtype) / sizes
-            return Batch(self._features(group), layers, nodes), y, shares
+        def make() -> tuple[Batch, Tensor]:
+            identity = torch.eye(group[0].labels.classes, dtype=group[0].graph.x.dtype)
+            targets = pad_sequence([identity[y] / len(y) for y in labels], batch_first=True)
+            return Batch(self._features(group), layers, nodes), targets.mT.contiguous()
 
         return self._once(f"{layers} labelled", group, nodes + labels, make)
 
@@ -126,8 +175,14 @@ class Cohort:
         return cast(T, self._kept[name, group[0].id][1])
 
 
-def _has_plain_labels(client: Client) -> bool:
-    return client.labels.y.ndim == 1 and len(client.labels) > 0
+def _layers(client: Client) -> Layers:
+    """Its model's, if it can join a batch."""
+    has_labels = client.labels.y.ndim == 1 and len(client.labels) > 0
+    if not (has_labels and keeps(client, "fit", "train", "objective") and is_fixed(client.graph)):
+        return []
+    layers = layers_of(client.model)
+    is_free = all(each.requires_grad and not has_gradient_hooks(each) for each in chain(*layers))
+    return layers if is_free else []
 
 
 def _tensors_of(graph: Graph) -> list[Tensor]:

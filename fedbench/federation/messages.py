@@ -19,9 +19,14 @@ class Channel:
 
     bytes: int = 0
 
-    def carry(self, message: T) -> T:
-        """A copy that shares no memory and no autograd history with `message`."""
+    def carry(self, message: T, copies: int = 1) -> T:
+        """A copy that shares no memory and no autograd history with `message`.
+
+        It counts as so many `copies`.
+        """
+        before = self.bytes
         copy: T = self._copy(message)
+        self.bytes += (copies - 1) * (self.bytes - before)
         return copy
 
     def _copy(self, part: Any) -> Any:

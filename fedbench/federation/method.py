@@ -27,6 +27,8 @@ class Method(Plugin):
     plugin_kind = Kind.METHODS
     client: ClassVar[type[Client]] = Client
     server: ClassVar[type[Server]] = Server
+    paper_name: ClassVar[str] = ""
+    """For pages, figures and LaTeX, if the class's name will not do. It is not inherited."""
     marks: ClassVar[tuple[str, ...]] = ()
     """Shown beside the name in every table, such as "reimplementation" or "shares data"."""
 

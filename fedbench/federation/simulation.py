@@ -51,8 +51,9 @@ class Federation(Rounds):
             for id, holding in enumerate(holdings)
         ]
         self.clients = [blueprint.client(id, holding) for id, holding in enumerate(self.holdings)]
-        together = together and not settings.batch_size
-        in_process = InProcess(self.clients, seed, self.down, self.up, together)
+        in_process = InProcess(self.clients, seed, self.down, self.up)
+        if together and not settings.batch_size:
+            in_process.batch(may_keep_step=not settings.clip)  # a norm is each client's own
         transport = Lying(in_process, self.clients, attack, liars, seed) if attack else in_process
         self._cohort = in_process.cohort
         self._scoring_stream = TorchStream(stream(seed, "scoring"))

@@ -8,7 +8,7 @@ from ..seeds import stream
 from .client import Client
 from .cohort import Cohort
 from .messages import Channel
-from .weights import Weights, named_tensors
+from .weights import Weights
 
 Request = tuple[int, Sequence[Any], Mapping[str, Any]]
 """A client's id, and the arguments and keyword arguments for it."""
@@ -22,28 +22,39 @@ class Transport(Protocol):
 class InProcess:
     """The clients of a simulation. A message is a copy, and each client has its own dropout."""
 
-    def __init__(
-        self, clients: Sequence[Client], seed: int, down: Channel, up: Channel, together: bool
-    ) -> None:
+    def __init__(self, clients: Sequence[Client], seed: int, down: Channel, up: Channel) -> None:
         self._clients = {client.id: client for client in clients}
         self._dropout = {id: TorchStream(stream(seed, "dropout", id)) for id in self._clients}
         self._down, self._up = down, up
-        self.cohort = Cohort(self._dropout) if together else None
+        self.cohort: Cohort | None = None
+
+    def batch(self, may_keep_step: bool) -> None:
+        """From now on, clients train together where they can."""
+        self.cohort = Cohort(self._dropout, may_keep_step)
 
     def call(self, name: str, requests: Iterable[Request]) -> list[Any]:
-        trained: set[int] = set()
-        if name == "fit" and self.cohort:
-            requests = list(requests)
-            ids = {id for id, args, kwargs in requests if not (args or kwargs)}
-            if len(ids) == len(requests):
-                trained = self.cohort.train([self._clients[id] for id in sorted(ids)])
-        return [
-            self._upload(id) if id in trained else self._answer(name, id, *message)
-            for id, *message in requests
-        ]
+        done: Mapping[int, Any] = {}
+        if self.cohort and name in ("receive", "fit"):
+            done = self._together(self.cohort, name, requests := list(requests))
+        elif self.cohort and name != "setup":
+            self.cohort.disband()
+        return [done[id] if id in done else self._answer(name, id, *rest) for id, *rest in requests]
 
-    def _upload(self, id: int) -> Weights:
-        return self._up.carry(Weights(named_tensors(self._clients[id].model)))
+    def _together(self, cohort: Cohort, name: str, requests: list[Request]) -> Mapping[int, Any]:
+        """The replies that the cohort can give. All clients must get the same message."""
+        ids, (_, first, _) = {id for id, *_ in requests}, requests[0]
+        same = (
+            not kwargs and list(map(id, args)) == list(map(id, first))
+            for _, args, kwargs in requests
+        )
+        if len(ids) == len(requests) and all(same):
+            if name == "fit" and not first:
+                return cohort.fit([self._clients[each] for each in sorted(ids)], self._up)
+            if name == "receive" and list(map(type, first)) == [Weights]:
+                return dict.fromkeys(ids) if cohort.receive(ids, first[0], self._down) else {}
+        if name == "fit":
+            cohort.disband()
+        return {}
 
     def _answer(self, name: str, id: int, *message: Any) -> Any:
         client = self._clients[id]

@@ -89,15 +89,11 @@ class Graph:
 
     def with_features(self, x: Tensor | SparseMatrix) -> "Graph":
         """The same edges, without normalising them again."""
-        graph = replace(self, x=x)
-        vars(graph)["_matrices"] = self._matrices
-        return graph
+        return self._with(x=x)
 
     def with_weights(self, weights: Tensor) -> "Graph":
         """The same edges, without sorting them again. An edge of weight 0 is as good as absent."""
-        graph = replace(self, edge_weights=weights, operator=None)
-        vars(graph)["_layout"] = self._layout
-        return graph
+        return self._with(edge_weights=weights, operator=None, _matrices={}, _layout=self._layout)
 
     def with_edges(self, edges: Tensor) -> "Graph":
         return replace(self, edges=edges, edge_weights=None, operator=None)
@@ -106,8 +102,12 @@ class Graph:
         return replace(self, operator=operator)
 
     def with_rows(self, rows: Rows) -> "Graph":
-        graph = self.with_features(self.x)
-        vars(graph)["rows"] = rows
+        return self._with(rows=rows)
+
+    def _with(self, **changes: object) -> "Graph":
+        """Unlike `replace`, it keeps what was worked out from the edges."""
+        graph = object.__new__(type(self))
+        vars(graph).update(vars(self), **changes)
         return graph
 
     def nodes_in(self, rows: Tensor) -> Tensor:

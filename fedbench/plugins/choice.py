@@ -51,6 +51,10 @@ class Choice(Generic[P]):
         return self._spell(lambda path: path.name)
 
     @property
+    def is_installed(self) -> bool:
+        return not self.file and registry.name_of(type(self.plugin)) is not None
+
+    @property
     def title(self) -> str:
         """The item without its values."""
         return f"{self.file.name}:{self.name}" if self.file else self.name

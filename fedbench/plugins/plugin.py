@@ -6,7 +6,7 @@ from enum import Enum
 from typing import ClassVar
 
 from ..errors import InputError, plain
-from .params import NONE, Params
+from .params import NONE, Params, Value
 
 
 class Kind(Enum):
@@ -35,7 +35,7 @@ class Plugin(Params):
     citation: ClassVar[str] = ""
     departures: ClassVar[tuple[str, ...]] = ()
     """Where this implementation differs from its source, or chooses where that is silent."""
-    with_plus: ClassVar[Mapping[str, object] | None] = None
+    with_plus: ClassVar[Mapping[str, Value] | None] = None
     """The values that a `+` after the name stands for, if papers use that name."""
     bare_parameter: ClassVar[str | None] = None
     """What a value without a key sets, if not the first parameter that the class adds."""

@@ -6,7 +6,7 @@
 import ast
 from itertools import groupby
 
-CREDITS = ("citation", "departures", "licence")
+CREDITS = ("citation", "departures", "licence", "paper_name")
 
 
 def outline(node: object) -> object:

@@ -8,7 +8,14 @@ from statistics import fmean, pstdev
 
 from ..results.record import NAMED, Row
 from ..wording import natural
-from .statistics import Difference, paired, ranks, significant
+from .statistics import (
+    FEWEST_SEEDS_FOR_A_TEST,
+    Difference,
+    level_places,
+    paired,
+    ranks,
+    significant,
+)
 from .view import ORACLE, View
 
 FOLLOWS_FROM = {
@@ -153,6 +160,12 @@ def columns(rows: Iterable[Row], view: View) -> list[Column]:
     return sorted(board, key=lambda column: list(map(in_order, column.facts.values())))
 
 
+def columns_by_protocol(board: Sequence[Column]) -> dict[str, list[Column]]:
+    """Each protocol asks another question, so ranks are never averaged over several."""
+    protocols = sorted({column.example.protocol for column in board})
+    return {each: [c for c in board if c.example.protocol == each] for each in protocols}
+
+
 def differs(key: str, one: Column, other: Column) -> bool:
     """In that fact, and not just because of another."""
     keys = (key, *FOLLOWS_FROM.get(key, ()))
@@ -176,6 +189,27 @@ def mean_ranks(board: Sequence[Column]) -> dict[str, list[float]]:
         for method, rank in column.ranks.items():
             places[method].append(rank)
     return dict(sorted(places.items(), key=lambda e: (-len(e[1]), fmean(e[1]), e[0])))
+
+
+def levels(board: Sequence[Column]) -> dict[str, tuple[int, int]]:
+    """For the methods that every setting ranks, the places by mean rank that each is level with.
+
+    A draw is a graph at a seed, since the settings at one seed share their clients and split.
+    """
+    settings = contested(board)
+    methods = [method for method, each in mean_ranks(board).items() if len(each) == len(settings)]
+    draws = defaultdict(list)
+    for column in settings:
+        scores = {cell.method: cell.scores for cell in column.cells}
+        for seed in column.ranked_seeds:
+            line = [column.view.sign * scores[method][seed] for method in methods]
+            draws[column.example.dataset, seed].append(line)
+    if len(draws) < FEWEST_SEEDS_FOR_A_TEST or len(methods) < 2:
+        return {}
+    means = [
+        [fmean(line[k] for line in each) for each in draws.values()] for k in range(len(methods))
+    ]
+    return dict(zip(methods, level_places(means), strict=True))
 
 
 def models_in(board: Sequence[Column]) -> set[str]:

@@ -14,6 +14,8 @@ class Text:
     emphasis: Literal["best", "second"] | None = None
     value: float | None = None
     """What a number sorts by."""
+    method: str | None = None
+    """The item, if it names a method."""
 
     def __str__(self) -> str:
         return f"{self.text} ({', '.join(self.tags)})" if self.tags else self.text

@@ -16,6 +16,10 @@ MISSING = "-"
 GRID = ("dataset", "noise", "clients")
 UNRANKED = "Not ranked: under this noise some wrong label is as likely as the true one."
 GUESSWORK = "No method clearly beats always guessing the commonest class."
+LEVEL = (
+    "Level with: the first and last place whose method these seeds cannot tell from it, by paired "
+    "tests with Holm's correction. With under five seeds, over all graphs, none can be told apart."
+)
 
 
 def number(value: float | None, form: str = ".1f") -> Text:
@@ -23,7 +27,7 @@ def number(value: float | None, form: str = ".1f") -> Text:
 
 
 def name(cell: Cell, *tags: str) -> Text:
-    return Text(cell.view.label(cell.method), (*cell.marks, *tags))
+    return Text(cell.view.label(cell.method), (*cell.marks, *tags), method=cell.method)
 
 
 def spread(values: Collection[float]) -> Text:
@@ -46,6 +50,12 @@ def difference(found: Difference | None, is_significant: bool = False) -> Text:
         return Text("")
     interval = " [{:+z.1f}, {:+z.1f}]".format(*found.interval) if found.interval else ""
     return Text(f"{found.mean:+z.1f}{interval}{' *' * is_significant}", value=found.mean)
+
+
+def span(places: tuple[int, int] | None) -> Text:
+    if places is None:
+        return Text(MISSING)
+    return Text(" to ".join(map(str, dict.fromkeys(places))), value=places[0])
 
 
 def gaps(cell: Cell, column: Column) -> str | None:

@@ -13,10 +13,13 @@ from ..plugins.params import Param
 from ..results.merge import Merged, merge
 from ..results.record import Row
 from ..results.results_csv import to_csv
+from .columns import columns as board_of
 from .commands import command
+from .credits import as_in_papers
 from .document import Document
 from .filters import filtered, matching
 from .formats import FORMATS, render
+from .glance import glances
 from .results import Results
 from .tables.by_class import by_class
 from .tables.by_client import by_client
@@ -26,6 +29,8 @@ from .tables.target import to_target
 from .view import JUDGED, METRICS, RULES, View
 
 ALONE = "local"
+MOST_METHODS_IN_FIGURES, MOST_FIGURES = 7, 10
+"""On a page, unless figures are asked for. More would make it slow and heavy."""
 BREAKDOWNS = {"client": by_client, "class": by_class}
 
 logger = logging.getLogger("fedbench")
@@ -88,23 +93,29 @@ def report_of(
         commands = [command({"suite": str(path)}, path.parent) for path in suites]
         return leaderboard(rows, view).with_command("To rebuild it:", commands)
 
-    shown = document(view)
-    pictures = []
-    if figures or format == "html":
+    methods = {row.method for row in rows}
+    spelt = as_in_papers(view, methods, merged.credits)
+    shown, pictures = document(spelt if format == "latex" else view), []
+    has_few = format == "html" and len(methods) <= MOST_METHODS_IN_FIGURES
+    if logged and not (figures or format == "html"):
+        raise InputError("--logged chooses figures. Add --figures DIR or --format html.")
+    if figures or logged or has_few:
         from .figures import draw  # matplotlib takes a while to import
 
-        pictures = draw(
-            rows, view, merged.record, _names(logged), Path(figures) if figures else None
+        folder, most = (
+            Path(figures) if figures else None,
+            None if figures or logged else MOST_FIGURES,
         )
-    elif logged:
-        raise InputError("--logged chooses figures. Add --figures DIR or --format html.")
+        pictures = draw(rows, spelt, merged.record, _names(logged), folder, most)
     if format == "html":
         from .formats.html import page
 
-        rules = [view.select] if by or validation or view.is_judged or points is not None else RULES
-        documents = {rule: document(replace(view, select=rule)) for rule in rules}
-        credits = {k: v for each in merged.descriptions for k, v in each.methods.items()}
-        return page(documents, view.select, pictures, credits, {row.method for row in rows})
+        is_breakdown = bool(by) or points is not None
+        rules = [view.select] if is_breakdown or validation or view.is_judged else RULES
+        views = {rule: replace(spelt, select=rule) for rule in rules}
+        documents = {rule: document(each) for rule, each in views.items()}
+        seen = {} if is_breakdown else {k: glances(board_of(rows, v)) for k, v in views.items()}
+        return page(documents, seen, view.select, pictures, merged.credits, methods)
     is_plain = points is None and not (keys or by or validation or metric or view.select != "val")
     return to_csv(rows) if format == "csv" and is_plain else render(shown, format)
 

@@ -15,6 +15,7 @@ from ..results.merge import Merged
 from ..results.record import Record, Row
 from ..results.saved import Saved
 from ..results.store import Store
+from .credits import as_in_papers
 from .view import View
 
 if TYPE_CHECKING:
@@ -100,9 +101,9 @@ class Results:
 
         merged = Merged()
         self.add_to(merged)
-        return figures_of(
-            merged.rows, View.of(merged.heading, validation=validation), merged.record
-        )
+        view = View.of(merged.heading, validation=validation)
+        view = as_in_papers(view, {row.method for row in merged.rows}, merged.credits)
+        return figures_of(merged.rows, view, merged.record)
 
     def add_to(self, merged: Merged) -> None:
         """For `report`."""

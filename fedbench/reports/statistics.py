@@ -2,12 +2,16 @@
 
 import math
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from statistics import fmean, stdev
+from typing import TypeVar
 
+import numpy as np
 from scipy import stats
+
+K = TypeVar("K")
 
 LEVEL = 0.05
 FEWEST_SEEDS_FOR_A_TEST = 5
@@ -48,16 +52,38 @@ def _quantile(freedom: int) -> float:
 
 def significant(differences: Mapping[str, Difference]) -> set[str]:
     """Those that hold after Holm's correction, among all that have enough seeds."""
-    tested = sorted(
-        (difference.p, name)
-        for name, difference in differences.items()
-        if difference.p is not None and difference.pairs >= FEWEST_SEEDS_FOR_A_TEST
+    return _holm(
+        {
+            name: difference.p
+            for name, difference in differences.items()
+            if difference.p is not None and difference.pairs >= FEWEST_SEEDS_FOR_A_TEST
+        }
     )
-    passed = set()
-    for index, (p, name) in enumerate(tested):
-        if p > LEVEL / (len(tested) - index):
+
+
+def level_places(scores: Sequence[Sequence[float]]) -> list[tuple[int, int]]:
+    """For each method, the first and the last place whose method it cannot be told from.
+
+    `scores` has a row for each method, the first place first, and a column for each draw.
+    """
+    table, found = np.array(scores), []
+    with warnings.catch_warnings(action="ignore"):  # SciPy warns if all gaps are equal
+        test = stats.ttest_1samp(table[:, None] - table, 0, axis=2)
+    for own, (leads, chances) in enumerate(zip(test.statistic, test.pvalue, strict=True)):
+        others = {k: p for k, p in enumerate(np.nan_to_num(chances, nan=1)) if k != own}
+        # A clear lead of the lower one does not bear out their order either.
+        apart = {k for k in _holm(others) if (leads[k] > 0) == (own < k)}
+        level = [k + 1 for k in range(len(table)) if k not in apart]
+        found.append((level[0], level[-1]))
+    return found
+
+
+def _holm(chances: Mapping[K, float]) -> set[K]:
+    passed = set[K]()
+    for key in sorted(chances, key=chances.__getitem__):
+        if chances[key] > LEVEL / (len(chances) - len(passed)):
             break
-        passed.add(name)
+        passed.add(key)
     return passed
 
 

@@ -41,6 +41,10 @@ class Merged:
             order=list(dict.fromkeys(item for each in headings for item in each.order)),
         )
 
+    @property
+    def credits(self) -> dict[str, Any]:
+        return {title: each for board in self.descriptions for title, each in board.methods.items()}
+
     def record(self, row: Row) -> Record:
         if row.key in self.held:
             return self.held[row.key]

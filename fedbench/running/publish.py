@@ -5,8 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ..federation.method import Method
 from ..planning.grid import Grid
 from ..planning.runs import Run
+from ..plugins.choice import Choice
+from ..plugins.params import show
 from ..reports.commands import rebuilding
 from ..reports.formats.markdown import markdown
 from ..reports.tables.leaderboard import leaderboard
@@ -27,16 +30,23 @@ def describe(store: Store, grids: Sequence[Grid], heading: Heading) -> None:
 
 
 def credit(store: Store, runs: Iterable[Run]) -> None:
-    methods = {
-        method.title: {
-            "summary": method.plugin.summary(),
-            "citation": method.plugin.citation,
-            "departures": list(method.plugin.departures),
-        }
-        for method in {run.method.title: run.method for run in runs}.values()
-    }
+    chosen = {run.method.title: run.method for run in runs}
+    methods = {title: _credit(method) for title, method in chosen.items()}
     with store.locked():
         store.write("methods.toml", Description(store.folder).methods_with(methods))
+
+
+def _credit(method: Choice[Method]) -> dict[str, object]:
+    plugin, cls = method.plugin, type(method.plugin)
+    plus = [f"{key}={show(value)}" for key, value in (cls.with_plus or {}).items()]
+    return {
+        # Two files may hold classes of one name.
+        "name": vars(cls).get("paper_name") or (method.title if method.file else cls.__name__),
+        **({"plus": plus} if plus else {}),
+        "summary": plugin.summary(),
+        "citation": plugin.citation,
+        "departures": list(plugin.departures),
+    }
 
 
 def publish(store: Store, validation: bool = False) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..applying.saved_model import check_free
-from ..applying.terms import refusal
+from ..applying.terms import unfit_for_saving
 from ..data.arrays import array_digest
 from ..data.dataset import Dataset
 from ..data.noise import Noise, clients_in
@@ -113,7 +113,7 @@ class Coordinator:
         offset = self.selection.add(tallies, first)
         for id in range(len(tallies)) if not self.selection.diverged else ():
             self._remote.tell(id, ("keep", (number, offset)))
-        if offset is not None and shared and not refusal(self._plan.method):
+        if offset is not None and shared and not unfit_for_saving(self._plan.method):
             saved_model(self._plan, self.scaler, self._offsets[offset], shared).write(
                 self._out / "model"
             )

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import tomli_w
 
-from ..applying.terms import SETTINGS, SPLIT
+from ..applying.terms import SETTINGS, SPLIT, unfit_for_sites
 from ..data.graph_data import GIVEN, Feature
 from ..data.own.keys import Keys
 from ..data.own.names import folded
@@ -18,7 +18,6 @@ from ..federation.method import Method
 from ..planning.protocols import DEFAULT
 from ..planning.settings import Settings
 from ..planning.suitability import check_suits
-from ..plugins import registry
 from ..plugins.choice import Choice, choose
 from ..plugins.faults import blame
 from ..plugins.params import Param
@@ -72,16 +71,10 @@ def method_and_settings(
     named = {match_name("setting", key, APP_SETTINGS): value for key, value in overrides.items()}
     method = choose(Method, given)
     settings = Settings.resolve(DEFAULT, {"split": SPLIT, **named, "partition": GIVEN})
-    for choice in (method, *settings.choices.values()):
-        if choice.file or registry.name_of(type(choice.plugin)) is None:
-            raise InputError(
-                f"{choice.item} is not installed, and every site needs it. Make it a package with "
-                "`fedbench new`, and give its name."
-            )
-    if method.plugin.oracles():
-        raise InputError(f"{method.item} is an oracle, and needs what no real site has.")
-    if method.plugin.uses_cut_edges() or "shares data" in method.plugin.marks:
-        raise InputError(f"{method.item} shares data, which must not leave a real site.")
+    if reason := unfit_for_sites(method):
+        raise InputError(f"{method.item} cannot be deployed: {reason}.")
+    for choice in (each for each in settings.choices.values() if not each.is_installed):
+        raise InputError(f"{choice.item} is not installed, and every site needs it. Install it.")
     check_suits(method, settings)
     return method, settings
 

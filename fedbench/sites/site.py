@@ -14,7 +14,7 @@ from scipy.special import softmax
 from ..applying.inputs import write_table
 from ..applying.prediction import predictions
 from ..applying.saved_model import SavedModel
-from ..applying.terms import refusal
+from ..applying.terms import unfit_for_saving
 from ..data.arrays import Array
 from ..data.own.schema import MissingFeatures
 from ..data.scaler import Scaler, column_sums
@@ -88,7 +88,7 @@ class Site:
             blueprint.client(id, self.holding(scaler, first_id)),
             blueprint.journal,
         )
-        self._transport = InProcess([self._client], seed, Channel(), Channel(), together=False)
+        self._transport = InProcess([self._client], seed, Channel(), Channel())
         self._scaler, self._offsets, self._scoring_model = scaler, offsets, blueprint.model.eval()
         self._scoring_stream = TorchStream(stream(seed, "scoring"))
 
@@ -124,7 +124,7 @@ class Site:
             return
         chances, plan = softmax(logits.astype(float) + self._offsets[offset], axis=1), self._plan
         write_table(predictions(self._data, chances), self._out / "predictions.csv")
-        if not refusal(plan.method):
+        if not unfit_for_saving(plan.method):
             saved_model(plan, self._scaler, self._offsets[offset], weights).write(
                 self._out / "model"
             )

@@ -1,4 +1,4 @@
-"""Cosines and class prototypes of embeddings."""
+"""Cosines, projections and class prototypes of embeddings."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,18 +6,27 @@ from dataclasses import dataclass
 from typing import Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+
+def inverse_lengths(rows: Tensor) -> Tensor:
+    """0 for a zero row, which so, unlike with an epsilon, has no huge gradient."""
+    squares: Tensor = torch.linalg.vecdot(rows, rows)
+    return squares.masked_fill(squares == 0, torch.inf).rsqrt()
 
 
 def unit(rows: Tensor) -> Tensor:
-    """Rows of length 1. A zero row stays zero and, unlike with an epsilon, has no huge gradient."""
-    length: Tensor = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
-    return rows * length.masked_fill(length == 0, torch.inf).reciprocal()
+    """Rows of length 1. A zero row stays zero."""
+    return rows * inverse_lengths(rows)[..., None]
 
 
 def cosines(a: Tensor, b: Tensor) -> Tensor:
     """Of every row of `a` with every row of `b`; 0 for a zero row."""
     return unit(a) @ unit(b).T
+
+
+def projection_head(width: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
 
 
 @dataclass(frozen=True)

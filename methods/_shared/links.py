@@ -32,13 +32,15 @@ class Reconstruction:
 
     def __init__(self, graph: Graph, negatives: int) -> None:
         size = graph.size
-        self._edges = Pairs.of(graph.edges[:, graph.edges[0] < graph.edges[1]], size)
+        self._edges = Pairs.of(graph.edges[:, graph.edges[0] < graph.edges[1]], size).cells
         self._draws = min(negatives, size) * size
 
     def __call__(self, h: Tensor, rng: np.random.Generator) -> Tensor:
         size = len(h)
         cells = rng.choice(size**2, self._draws, replace=False, shuffle=False)
-        below_diagonal = cells.compress(cells < cells // size * (size + 1))
-        absent = Pairs(np.sort(below_diagonal), size).without(self._edges.cells)
-        errors = torch.cat([self._edges.dots(h, h) - 1, absent.dots(h, h)])
+        drawn = cells.compress(cells < cells // size * (size + 1))  # each pair once
+        # The last bit tells a draw, and so sorts it after the edge that it may repeat.
+        keys = np.sort(np.concatenate([2 * self._edges, 2 * drawn + 1]))
+        keys = keys[np.diff(keys >> 1, prepend=-1) > 0]
+        errors = Pairs(keys >> 1, size).dots(h, h) - torch.as_tensor(1 - keys % 2, dtype=h.dtype)
         return size * mean(errors.square())

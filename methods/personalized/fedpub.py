@@ -64,6 +64,7 @@ class FedPub(Method):
     It multiplies every weight matrix by a trained mask that it keeps to itself.
     """
 
+    paper_name = "FED-PUB"
     citation = (
         "Baek, Jeong, Jin, Yoon and Hwang. Personalized Subgraph Federated Learning. ICML 2023."
     )

@@ -38,6 +38,7 @@ class CenteredClip(Method):
     """
 
     tasks = ALL_TASKS
+    paper_name = "Centered Clipping"
     citation = (
         "Karimireddy, He and Jaggi. Learning from History for Byzantine Robust Optimization. "
         "ICML 2021."

@@ -72,6 +72,7 @@ class CoTeaching(Method):
     """
 
     tasks = ALL_TASKS
+    paper_name = "Co-teaching"
     citation = (
         "Han, Yao, Yu, Niu, Xu, Hu, Tsang and Sugiyama. Co-teaching: Robust Training of Deep "
         "Neural Networks with Extremely Noisy Labels. NeurIPS 2018."

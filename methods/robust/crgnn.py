@@ -1,14 +1,16 @@
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import threshold
+from torch.nn.functional import mse_loss, threshold
 
 from fedbench import Client, Graph, Method, Model, ModelFactory, Output, param
 
-from .._shared.augment import random_view
-from .._shared.contrast import LOWEST_TAU, contrasted, kernel_totals, projection_head
-from .._shared.embeddings import cosines, unit
+from .._shared.augment import random_nodes, random_view
+from .._shared.embeddings import cosines, projection_head, unit
 from .._shared.losses import mean, node_losses
-from .._shared.pairs import Pairs
+
+LOWEST_TAU = 0.1
+"""Down to here, the kernel of unit vectors is safely within float32 without a log-sum-exp."""
 
 
 class CRModel(Model):
@@ -23,39 +25,39 @@ class CRModel(Model):
         return Output(self.classifier(h), h)
 
 
-def neighbour_contrast(links: Pairs, u: Tensor, v: Tensor, tau: float, count: int) -> Tensor:
-    """L_con of the first `count` nodes: positives are the other view, and the neighbours' both."""
-    degree = links.sum_by_target(torch.ones(len(links)))
-    sums = [
-        links.sum_by_target(links.dots(a / tau, a).exp() + links.dots(a / tau, b).exp())
-        for a, b in ((u, v), (v, u))
-    ]
-    positives = (((u * v).sum(dim=1) / tau).exp() + torch.stack(sums)) / (2 * degree + 1)
-    return (kernel_totals(u[:count], v[:count], tau) / positives[:, :count]).log().mean()
+def neighbour_contrast(edges: Tensor, rows: Tensor, tau: float, count: int) -> Tensor:
+    """L_con of the first `count` nodes: positives are the other view, and the neighbours' both.
+
+    Node i has the rows 2i and 2i + 1, one for each view.
+    """
+    near = torch.eye(count, len(rows) // 2, dtype=rows.dtype)
+    near[edges[1], edges[0]] = 1
+    positive = near.repeat_interleave(2, dim=1).repeat_interleave(2, dim=0).fill_diagonal_(0)
+    logits = (rows[: 2 * count] / tau) @ rows.T
+    kernel = logits.fill_diagonal_(-torch.inf).exp_()
+    means: Tensor = torch.linalg.vecdot(kernel, positive) / positive.sum(dim=1)
+    return (kernel @ (torch.arange(len(rows)) < 2 * count).to(rows.dtype) / means).log().mean()
 
 
-def neighbourhood(edges: Tensor, anchors: Tensor, size: int) -> tuple[Tensor, Pairs]:
-    """The anchors and then their other neighbours, with the links into the anchors among those."""
-    edges = edges[:, torch.isin(edges[1], anchors)]
-    nodes = torch.cat([anchors, edges[0][~torch.isin(edges[0], anchors)].unique()])
-    places = torch.zeros(size, dtype=torch.int64).index_put_((nodes,), torch.arange(len(nodes)))
-    return nodes, Pairs.of(places[edges], len(nodes))
+def neighbourhood(edges: Tensor, anchors: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """The anchors and then their other neighbours, with the edges into the anchors among those."""
+    ends, first, places = edges.numpy(force=True), anchors.numpy(force=True), np.full(size, -1)
+    places[first] = np.arange(len(first))
+    ends = ends.compress(places[ends[1]] >= 0, axis=1)
+    others = np.flatnonzero((np.bincount(ends[0], minlength=size) > 0) & (places < 0))
+    places[others] = len(first) + np.arange(len(others))
+    return torch.as_tensor(np.append(first, others)), torch.as_tensor(places[ends])
 
 
 def consistency(u: Tensor, v: Tensor, p1: Tensor, p2: Tensor, least: float) -> Tensor:
     """L_cs: projections should be as alike as predictions are, where those are clearly alike."""
     alike = threshold(cosines(p1.detach(), p2.detach()), least, 0, inplace=True)
-    # The mean of (u v^T - alike)^2, multiplied out so that u v^T is never formed.
-    squares = ((u.T @ u) * (v.T @ v)).sum() + alike.flatten() @ alike.flatten()
-    return (squares - 2 * (u * (alike @ v)).sum()) / alike.numel()
+    return mse_loss(u @ v.T, alike)
 
 
 class CRClient(Client):
     method: "CRGNN"
     model: CRModel
-
-    def setup(self) -> None:
-        self.links = Pairs.of(self.graph.edges, self.graph.size)
 
     def objective(self) -> Tensor:
         method, size = self.method, self.graph.size
@@ -69,15 +71,14 @@ class CRClient(Client):
         losses = (node_losses(z1, self.labels.y) + node_losses(z2, self.labels.y)) / 2
         self.flag(~agreed)
 
-        anchors = nodes = contrasted(size, self.rng)
-        count, links = len(anchors), self.links
-        if count < size:
-            nodes, links = neighbourhood(self.graph.edges, anchors, size)
-        rows = (out.hidden.index_select(0, nodes) for out in (first, second))
-        u, v = (unit(self.model.projection(h)) for h in rows)
+        anchors = random_nodes(size, method.sample, self.rng)
+        nodes, edges = neighbourhood(self.graph.edges, anchors, size)
+        both = torch.stack([out.hidden.index_select(0, nodes) for out in (first, second)], dim=1)
+        rows = unit(self.model.projection(both.flatten(0, 1)))
+        contrast = neighbour_contrast(edges, rows, method.tau, len(anchors))
+        u, v = rows[: 2 * len(anchors)].unflatten(0, (-1, 2)).unbind(dim=1)
         p1, p2 = (out.logits.detach()[anchors].softmax(dim=1) for out in (first, second))
-        contrast = neighbour_contrast(links, u, v, method.tau, count)
-        across = consistency(u[:count], v[:count], p1, p2, method.alike)
+        across = consistency(u, v, p1, p2, method.alike)
         self.log(contrast=contrast, consistency=across, share_agreed=agreed.float().mean())
         return mean(losses[agreed]) + method.contrast * contrast + method.consistency * across
 
@@ -103,7 +104,7 @@ class CRGNN(Method):
         "No code by the authors was found. The three parts are those of the abstract, but their "
         "formulas are unverified, the consistency term most of all. The defaults are NoisyGL's.",
         "A centralised method, used here under FedAvg. It is not CGNN, and does not relabel.",
-        "On a client of over 512 nodes, both pair terms use 256 random nodes in each step.",
+        "In each step, both pair terms use 64 random nodes of a client. sample=4096 takes all.",
     )
     client = CRClient
 
@@ -115,6 +116,7 @@ class CRGNN(Method):
     drop_features: float = param(0.3, search=(0.1, 0.3), minimum=0, maximum=1, doc="in each view")
     tau: float = param(0.5, minimum=LOWEST_TAU, doc="temperature of the contrast")
     alike: float = param(0.8, minimum=0, maximum=1, doc="cosine above which predictions count")
+    sample: int = param(64, minimum=1, maximum=4096, doc="most nodes in the pair terms of a step")
 
     def build(self, backbone: ModelFactory) -> Model:
         return CRModel(backbone)

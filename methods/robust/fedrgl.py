@@ -3,7 +3,7 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import cross_entropy, one_hot
 
 from fedbench import (
     Client,
@@ -21,9 +21,8 @@ from fedbench import (
     param,
 )
 
-from .._shared.augment import random_view
-from .._shared.contrast import contrasted, kernel_totals, projection_head
-from .._shared.embeddings import unit
+from .._shared.augment import random_nodes, random_view
+from .._shared.embeddings import projection_head, unit
 from .._shared.losses import entropy, kl, mean, node_losses
 
 TAU = 0.5
@@ -51,8 +50,10 @@ def within_class_bar(scores: Tensor, y: Tensor, spread: float) -> Tensor:
     return offsets <= spread * deviation + 1e-6
 
 
-def view_contrast(u: Tensor, v: Tensor) -> Tensor:
-    return (kernel_totals(u, v, TAU).log() - (u * v).sum(dim=1) / TAU).mean()
+def view_contrast(rows: Tensor) -> Tensor:
+    """Of one view's rows, followed by the same nodes' in the other."""
+    logits = ((rows / TAU) @ rows.T).fill_diagonal_(-torch.inf)
+    return cross_entropy(logits, torch.arange(len(rows)).roll(len(rows) // 2))
 
 
 def jensen_shannon(log_a: Tensor, log_b: Tensor) -> Tensor:
@@ -94,24 +95,24 @@ class RGLClient(Client):
             return super().loss(out) + self.pull(method.warmup_pull)
         rates = method.drop_edges, method.drop_features
         views = [self.model(random_view(self.graph, self.rng, *rates)) for _ in range(2)]
-        chosen = contrasted(self.graph.size, self.rng)
-        contrast = view_contrast(
-            *(self.model.project(view.hidden.index_select(0, chosen)) for view in views)
-        )
-        suspect = (each.logits[nodes[~self.clean]].log_softmax(dim=1) for each in (out, *views))
-        pseudo, agreement = self.suspect_terms(*suspect)
+        chosen = random_nodes(self.graph.size, method.sample, self.rng)
+        hidden = torch.cat([view.hidden.index_select(0, chosen) for view in views])
+        contrast = view_contrast(self.model.project(hidden))
+        suspects = nodes[~self.clean]
+        logits = torch.stack([each.logits.index_select(0, suspects) for each in (out, *views)])
+        pseudo, agreement = self.suspect_terms(logits.log_softmax(dim=2))
         self.log(contrast=contrast, pseudo_label=pseudo, agreement=agreement)
         supervised = mean(node_losses(out.logits[nodes], self.labels.y)[self.clean])
         extra = method.contrast * contrast + method.pseudo * pseudo + method.agreement * agreement
         return supervised + extra + self.pull(method.pull)
 
-    def suspect_terms(self, intact: Tensor, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-        """L_pl and L_js, from the suspect nodes' log-probabilities."""
-        confidence, guesses = ((first.exp() + second.exp()).detach() / 2).max(dim=1)
-        sure = confidence > self.method.confidence
-        pseudo = (node_losses(first, guesses) + node_losses(second, guesses)) / 2
-        agreement = jensen_shannon(first, intact) + jensen_shannon(second, intact)
-        return mean(pseudo[sure]), mean(agreement[sure])
+    def suspect_terms(self, suspects: Tensor) -> tuple[Tensor, Tensor]:
+        """L_pl and L_js, from their log-probabilities on the intact graph and in both views."""
+        confidence, guesses = suspects.detach()[1:].exp().mean(dim=0).max(dim=1)
+        sure = (confidence > self.method.confidence).nonzero().flatten()
+        intact, views = suspects.index_select(1, sure).split([1, 2])
+        pseudo = node_losses(views.mT, guesses[sure].expand(2, -1))
+        return mean(pseudo), 2 * mean(jensen_shannon(views, intact))
 
     def pull(self, strength: float) -> Tensor | float:
         """An unsquared distance. As a norm of norms its gradient at 0 is 0, not NaN."""
@@ -175,8 +176,8 @@ class FedRGL(Method):
         "The warm-up averages by training nodes; the authors' code counts all nodes.",
         "A score equal to its bar is clean; otherwise a class of one node is always suspect.",
         "The agreement term is a true Jensen-Shannon divergence, which the authors' code is not.",
-        "The projection head draws a dropout mask of its own. On a client of over 512 nodes, the "
-        "contrast uses 256 random ones in each step.",
+        "The projection head draws a dropout mask of its own.",
+        "In each step, the contrast uses 128 random nodes of a client. sample=4096 takes all.",
     )
     client = RGLClient
     server = RGLServer
@@ -196,6 +197,7 @@ class FedRGL(Method):
     drop_edges: float = param(0.2, minimum=0, maximum=1, doc="in each view")
     drop_features: float = param(0.2, minimum=0, maximum=1, doc="in each view")
     warmup: float = param(0.1, minimum=0, maximum=1, doc="share of rounds")
+    sample: int = param(128, minimum=1, maximum=4096, doc="most nodes contrasted in a step")
 
     def build(self, backbone: ModelFactory) -> Model:
         return RGLModel(backbone)

@@ -4,11 +4,11 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from fedbench import Ability, Client, Method, Model, ModelFactory, param
+from fedbench import Ability, Client, Method, Model, ModelFactory, SparseMatrix, param
 
 from .._shared.embeddings import unit
 from .._shared.links import Candidates, Reconstruction
-from .._shared.losses import kl, mean, node_losses
+from .._shared.losses import mean
 from .._shared.neighbours import nearest, unit_rows
 from .._shared.small_losses import Ranking, easiest
 
@@ -22,7 +22,7 @@ class RTModel(Model):
 
 def both_losses(peers: Tensor, y: Tensor) -> Tensor:
     """For each node, the sum of the two peers' cross-entropies."""
-    return node_losses(peers[0], y) + node_losses(peers[1], y)
+    return -peers.gather(2, y.expand(2, -1)[..., None]).sum(dim=(0, 2))
 
 
 def verdicts(peers: Tensor) -> tuple[Tensor, Tensor]:
@@ -32,7 +32,8 @@ def verdicts(peers: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def disagreement(peers: Tensor) -> Tensor:
-    return mean(kl(peers[0], peers[1]) + kl(peers[1], peers[0]))
+    """The mean KL in both directions."""
+    return mean(torch.linalg.vecdot(peers.exp().diff(dim=0), peers.diff(dim=0)))
 
 
 class RTClient(Client):
@@ -48,8 +49,10 @@ class RTClient(Client):
         self.candidates = Candidates(self.graph, torch.cat([outward, inward], dim=1))
         self.reconstruction = Reconstruction(self.graph, self.method.negatives)
         edges = torch.cat([self.graph.edges, self.candidates.pairs.edges], dim=1)
-        self.into_training = torch.isin(edges[1], self.labels.nodes).nonzero().flatten()
-        self.incoming = edges[:, self.into_training]
+        chosen = torch.isin(edges[1], self.labels.nodes).nonzero().flatten()
+        self.into_training = chosen[edges[1, chosen].argsort(stable=True)]
+        source, target = edges[:, self.into_training]
+        self.incoming = torch.searchsorted(self.labels.nodes, target), source
 
     def run(self, model: RTModel) -> tuple[Tensor, Tensor, Tensor]:
         """The encoder's embeddings, the edge weights that they give, and the peers on those."""
@@ -61,17 +64,17 @@ class RTClient(Client):
 
     def objective(self) -> Tensor:
         method, (h, weights, peers) = self.method, self.run(self.model)
-        training, others = peers[:, self.labels.nodes], peers[:, self.unlabelled]
-        guesses, certainty = verdicts(others)
-        sure = certainty > method.confidence**2
-        pseudo = mean(both_losses(others[:, sure], guesses[sure]))
-        between = disagreement(others[:, sure])
+        training = peers.index_select(1, self.labels.nodes)
+        guesses, certainty = verdicts(peers)
+        sure = self.unlabelled[certainty[self.unlabelled] > method.confidence**2]
+        others = peers.index_select(1, sure)
+        pseudo, between = mean(both_losses(others, guesses[sure])), disagreement(others)
         if self.clock.elapsed:
             between = between + disagreement(training)
         within = self.neighbour_divergence(peers, weights.detach())
         rebuilt = self.reconstruction(h, self.rng)
         added = weights[self.graph.edges.shape[1] :].count_nonzero()
-        self.log(edges_added=added, pseudo_labels=sure.sum(), reconstruction=rebuilt)
+        self.log(edges_added=added, pseudo_labels=len(sure), reconstruction=rebuilt)
         labelled = self.governed_loss(training, self.clock.progress)
         return (
             labelled
@@ -97,10 +100,14 @@ class RTClient(Client):
 
     def neighbour_divergence(self, peers: Tensor, weights: Tensor) -> Tensor:
         """L_intra: each training node should predict what its weighted neighbours do."""
-        (source, target), weights = self.incoming, weights[self.into_training]
-        totals = weights.new_zeros(self.graph.size).index_add(0, target, weights)
-        divergences = kl(peers.detach().index_select(1, source), peers.index_select(1, target))
-        return (divergences * weights / totals[target].clamp(min=1e-12)).sum() / len(self.labels)
+        shape, logs = (len(self.labels), self.graph.size), peers.transpose(0, 1).flatten(1)
+        links = SparseMatrix.from_entries(*self.incoming, weights[self.into_training], shape)
+        # KL is linear in the neighbours' p and p ln p, so those are averaged first.
+        chances = logs.detach().exp()
+        parts = chances, chances * logs.detach(), chances.new_ones(len(chances), 1)
+        sums, terms, totals = (links @ torch.cat(parts, dim=1)).split(chances.shape[1], dim=1)
+        own = logs.index_select(0, self.labels.nodes)
+        return torch.sum((terms - sums * own) / totals.clamp(min=1e-12)) / len(self.labels)
 
     def predict(self, model: Model) -> Tensor:
         return self.run(cast(RTModel, model))[2].logsumexp(dim=0) - math.log(2)

@@ -21,6 +21,7 @@ class TrimmedMean(Method):
     """
 
     tasks = ALL_TASKS
+    paper_name = "Trimmed Mean"
     citation = (
         "Yin, Chen, Ramchandran and Bartlett. Byzantine-Robust Distributed Learning: Towards "
         "Optimal Statistical Rates. ICML 2018."

@@ -37,6 +37,7 @@ class Moon(Method):
     """
 
     tasks = ALL_TASKS
+    paper_name = "MOON"
     citation = "Li, He and Song. Model-Contrastive Federated Learning. CVPR 2021."
     departures = (
         "There is no projection head, so that the backbone is the one that all methods share.",

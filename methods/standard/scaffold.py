@@ -24,6 +24,7 @@ class Scaffold(Method):
     """
 
     tasks = ALL_TASKS
+    paper_name = "SCAFFOLD"
     citation = (
         "Karimireddy, Kale, Mohri, Reddi, Stich and Suresh. SCAFFOLD: Stochastic Controlled "
         "Averaging for Federated Learning. ICML 2020."

@@ -12,7 +12,7 @@ from scipy import sparse
 import fedbench
 from banks import accounts, write_accounts, write_even_classes, write_tables
 from fedbench import GraphData, InputError, Method
-from fedbench.applying.terms import refusal
+from fedbench.applying.terms import unfit_for_saving
 from fedbench.data.scaler import Scaler, column_sums
 from fedbench.plugins import registry
 from fedbench.plugins.choice import choose
@@ -23,7 +23,9 @@ from fedbench.running.executors.pool import Pool
 from helpers import dense, invoke
 
 QUICK = {"seeds": 1, "rounds": 3, "progress": False}
-ACCEPTED = [name for name in registry.built_in(Kind.METHODS) if not refusal(choose(Method, name))]
+ACCEPTED = [
+    name for name in registry.built_in(Kind.METHODS) if not unfit_for_saving(choose(Method, name))
+]
 NODES, EDGES, _ = accounts(600)
 STORED = Path(__file__).parents[1] / "compatibility/model-1"
 

@@ -48,10 +48,6 @@ def dropout_factors(x, rate):
     return torch.dropout(torch.ones_like(x), rate, train=True)
 
 
-def all_pairs(rows):
-    return (rows @ rows.T).exp_().sum(dim=1) - rows.square().sum(dim=1).exp()
-
-
 def pot_plan(cost, regulariser):
     """On NumPy arrays, where it is faster than on tensors."""
     a, b = (np.full(size, 1 / size, np.float32) for size in cost.shape)
@@ -79,8 +75,9 @@ STOCK = {
     "sampled dots": ("nrgnn", f"{KERNELS}.sparse.SparseMatrix.dots", gathered_dots),
     "dropout": ("moon", f"{KERNELS}.fused_gcn.dropout_factors", dropout_factors),
     "batched step": ("fedavg", "fedbench.federation.cohort.layers_of", lambda *_: []),
-    "fused GCN": ("moon", "fedbench.models.backbones.gcn.is_fixed", lambda graph: False),
-    "all pairs": ("crgnn", f"{KERNELS}.all_pairs._AllPairs.apply", all_pairs),
+    "fused GCN": ("rtgnn", "fedbench.models.backbones.gcn.can_fuse", lambda graph: False),
+    "lockstep": ("fedavg", "fedbench.federation.cohort.can_keep_step", lambda client: False),
+    "narrow products": ("fedavg", f"{KERNELS}.fused_gcn.NARROW", 0),
     "Adam": ("fedavg", "fedbench.federation.optimizers.LeanAdam", adam),
     "SGD": ("fedavg", "fedbench.federation.optimizers.LeanSGD", sgd),
     "Sinkhorn": ("aura", "fedbench_methods.robust.aura.method.transport_plan", pot_plan),
@@ -107,7 +104,7 @@ def test_own_code(benchmark, note, name, dataset):
 
     with one_thread():
         ours, stock = our_round(job), with_stock_parts(lambda: our_round(job))
-        rounds = ROUNDS // 5 if method in ("crgnn", "hyperion", "nrgnn") else ROUNDS
+        rounds = ROUNDS // 5 if method in ("hyperion", "nrgnn", "rtgnn") else ROUNDS
         benchmark.pedantic(ours, setup=stock_takes_a_turn, rounds=rounds)
     ratio = median(stock_times) / benchmark.stats["median"]
     note("Code of our own", name, {"in": method, dataset: ratio})

@@ -82,7 +82,7 @@ class Sites:
     def __init__(self, job, holdings, sizes):
         self.plans = [Blueprint(job.method.plugin, job.settings, 0, *sizes) for _ in holdings]
         self.sites = [
-            InProcess([plan.client(id, holdings[id])], 0, Channel(), Channel(), together=False)
+            InProcess([plan.client(id, holdings[id])], 0, Channel(), Channel())
             for id, plan in enumerate(self.plans)
         ]
 

@@ -166,7 +166,7 @@ def test_it_starts_anew_with_a_method_that_does():
 @pytest.mark.parametrize(("momentum", "decay"), [(0, 0), (0.9, 0), (0.9, 5e-4)])
 def test_lean_sgd_is_torchs_bit_for_bit(momentum, decay):
     ours, theirs = (torch.linspace(-1, 1, 50).requires_grad_() for _ in range(2))
-    stock = torch.optim.SGD([theirs], 0.3, momentum, weight_decay=decay)
+    stock = torch.optim.SGD([theirs], 0.3, momentum, weight_decay=decay, fused=True)
     for weights, optimizer in ((ours, LeanSGD([ours], 0.3, momentum, decay)), (theirs, stock)):
         for _ in range(5):
             optimizer.zero_grad(set_to_none=False)

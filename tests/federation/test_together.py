@@ -6,10 +6,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from fedbench import Client, Method, Weights
+from fedbench import Client, Method, Server, Weights, call_all
 from fedbench.evaluation.hand_out import hand_out
+from fedbench.federation.lockstep import Lockstep
 from fedbench.federation.simulation import Federation
-from fedbench.models.kernels.batch import Batch, stacked
+from fedbench.models.kernels import fused_gcn as kernel
+from fedbench.models.kernels.batch import stacked
 from fedbench.models.kernels.dropout import dropout_factors
 from fedbench.models.kernels.fused_gcn import Wiring, fused_gcn
 from fedbench.testing.federations import SMALL_GRAPH, small_job
@@ -20,14 +22,14 @@ SPARSE_GRAPH = "synthetic:nodes=600:features=100:classes=5:density=0.04:degree=3
 @pytest.fixture
 def batches(monkeypatch):
     """How many clients each batched step took."""
-    taken, call = [], Batch.__call__
+    taken, forward = [], kernel._forward
 
-    def counted(*given):
-        out = call(*given)
-        taken.extend([len(out.logits)] * torch.is_grad_enabled())
-        return out
+    def counted(wiring, layers):
+        found = forward(wiring, layers)
+        taken.extend([len(found[0].logits)] * (layers[0][0].ndim == 3))
+        return found
 
-    monkeypatch.setattr(Batch, "__call__", counted)
+    monkeypatch.setattr(kernel, "_forward", counted)
     return taken
 
 
@@ -59,7 +61,7 @@ def assert_same_either_way(method, **options):
     job = small_job(method, **{"rounds": 4} | options)
     together = outcome(job, together=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fedbench.models.backbones.gcn.is_fixed", lambda graph: False)
+        patch.setattr("fedbench.models.backbones.gcn.can_fuse", lambda graph: False)
         assert_close(together, outcome(job, together=False), rtol=0, atol=1e-7)
     return together
 
@@ -81,12 +83,49 @@ def test_it_gives_autograds_weights_and_loss(batches, graph, backbone):
         {"clients": 6, "participation": 0.5},
         {"clients": 6, "partition": "dirichlet:0.3"},
         {"clip": 0.01},
+        {"optimizer": "adamw"},
     ],
     ids=str,
 )
 def test_settings(batches, options):
     assert_same_either_way("fedavg", **options)
     assert max(batches) > 1
+
+
+class Interrupting(Server):
+    def round(self, peers):
+        if self.clock.round == 2:
+            INTERRUPTIONS[self.method.how](self, peers)
+        super().round(peers)
+
+
+INTERRUPTIONS = {
+    "none": lambda server, peers: None,
+    "fewer peers": lambda server, peers: server.train_all(peers[1:]),
+    "one by one": lambda server, peers: [server.train(peer) for peer in peers],
+    "a peer twice": lambda server, peers: call_all([*peers, peers[0]], Client.fit),
+    "steps without an upload": lambda server, peers: call_all(peers, Client.train),
+}
+
+
+@pytest.mark.parametrize("optimizer", ["adam:eps=0.001", "sgd:momentum=0.9", "sgd"])
+@pytest.mark.parametrize("how", INTERRUPTIONS)
+def test_plain_clients_keep_step_until_they_are_called_otherwise(monkeypatch, how, optimizer):
+    rounds, fit = [], Lockstep.fit
+
+    def noted(lockstep, up):
+        rounds.append(lockstep.clients[0].clock.round)
+        return fit(lockstep, up)
+
+    monkeypatch.setattr(Lockstep, "fit", noted)
+    method = type("Interrupted", (Method,), {"server": Interrupting, "how": how})()
+    assert_same_either_way(method, optimizer=optimizer, partition="random")
+    assert rounds == ([0, 1, 2, 3] if how == "none" else [0, 1])
+
+
+def test_a_patched_client_class_does_not_keep_step(monkeypatch):
+    monkeypatch.setattr(Client, "adjust_gradients", lambda c: c.model.layers[0].weight.grad.neg_())
+    assert_same_either_way("fedavg")
 
 
 @pytest.mark.parametrize("method", ["fedprox:mu=1", "scaffold", "sce", "fgssl", "fedgta"])

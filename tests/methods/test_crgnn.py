@@ -4,15 +4,13 @@ from torch import tensor
 
 from fedbench import Client
 from fedbench.testing import client_data, on_synthetic
-from fedbench_methods._shared import contrast
-from fedbench_methods._shared.pairs import Pairs
 from fedbench_methods.robust import crgnn
 from fedbench_methods.robust.crgnn import CRGNN, consistency, neighbour_contrast
 from helpers import NO_DROPOUT, near, same_predictions
 
 
 def links(edges, size):
-    return Pairs.of(client_data(torch.eye(size), edges, {}).graph.edges, size)
+    return client_data(torch.eye(size), edges, {}).graph.edges
 
 
 @pytest.mark.parametrize(
@@ -25,14 +23,15 @@ def links(edges, size):
 )
 def test_the_contrast_by_hand(u, edges, expected):
     u = torch.as_tensor(u)
-    assert neighbour_contrast(links(edges, len(u)), u, u, 0.5, len(u)).item() == near(expected)
+    rows = u.repeat_interleave(2, dim=0)
+    assert neighbour_contrast(links(edges, len(u)), rows, 0.5, len(u)).item() == near(expected)
 
 
 def test_an_anchor_keeps_its_neighbours_outside_the_sample():
-    edges = links([(0, 1), (1, 2), (4, 5), (3, 4)], 6).edges
+    edges = links([(0, 1), (1, 2), (4, 5), (3, 4)], 6)
     nodes, among = crgnn.neighbourhood(edges, tensor([4, 3, 0]), 6)
     assert nodes.tolist() == [4, 3, 0, 1, 5]
-    assert sorted(nodes[among.edges].T.tolist()) == [[1, 0], [3, 4], [4, 3], [5, 4]]
+    assert sorted(nodes[among].T.tolist()) == [[1, 0], [3, 4], [4, 3], [5, 4]]
 
 
 def test_consistency_counts_only_clearly_alike_predictions():
@@ -51,10 +50,8 @@ def test_without_views_and_terms_it_is_fedavg_on_its_model():
     assert same_predictions(*trials, tolerance=1e-3)
 
 
-@pytest.mark.parametrize("limit", [2048, 10])
-def test_views_disagree_on_some_labels_and_the_contrast_is_learnt(monkeypatch, limit):
-    monkeypatch.setattr(contrast, "ALL_PAIRS_UP_TO", limit)
-    monkeypatch.setattr(contrast, "SAMPLE", 30)
-    trial = on_synthetic(CRGNN(), rounds=10).run()
+@pytest.mark.parametrize("sample", [4096, 30])
+def test_views_disagree_on_some_labels_and_the_contrast_is_learnt(sample):
+    trial = on_synthetic(CRGNN(sample=sample), rounds=10).run()
     assert 0 < min(trial.logged("share_agreed")) < 1
     assert trial.logged("contrast")[-1] < trial.logged("contrast")[0] - 0.1

@@ -1,16 +1,16 @@
 """Helpers that trade the plain formula for speed must still equal it."""
 
-import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from fedbench import Graph
-from fedbench_methods._shared import contrast, neighbours, walks
+from fedbench_methods._shared import neighbours, walks
 from fedbench_methods._shared.embeddings import unit
 from fedbench_methods._shared.neighbours import largest
-from fedbench_methods.robust.crgnn import consistency
+from fedbench_methods.robust.crgnn import neighbour_contrast
+from fedbench_methods.robust.fedrgl import view_contrast
 from helpers import graph_of, random_edges
 
 
@@ -21,24 +21,29 @@ def views(size):
 
 def assert_same_with_gradients(fast, plain, inputs):
     assert_close(fast, plain)
-    assert_close(*(torch.autograd.grad(each.sin().sum(), inputs) for each in (fast, plain)))
+    assert_close(
+        *(torch.autograd.grad(each.sin(), inputs, retain_graph=True) for each in (fast, plain))
+    )
 
 
-def test_kernel_totals_across_blocks(monkeypatch):
-    monkeypatch.setattr("fedbench.models.kernels.all_pairs.BLOCK", 8)
+def test_fedrgls_contrast():
     u, v = views(11)
     rows = torch.nn.functional.normalize(torch.cat([u, v]))
-    plain = ((rows @ rows.T / 0.5).exp() * (1 - torch.eye(22))).sum(dim=1).view(2, -1)
-    fast = contrast.kernel_totals(unit(u), unit(v), 0.5)
-    assert_same_with_gradients(fast, plain, (u, v))
+    totals = ((rows @ rows.T / 0.5).exp() * (1 - torch.eye(22))).sum(dim=1).view(2, -1)
+    plain = (totals.log() - (rows[:11] * rows[11:]).sum(dim=1) / 0.5).mean()
+    assert_same_with_gradients(view_contrast(unit(torch.cat([u, v]))), plain, (u, v))
 
 
-def test_crgnns_consistency():
-    u, v = views(9)
-    p1, p2 = (torch.nn.functional.normalize(each.detach().softmax(dim=1)) for each in (u, v))
-    alike = p1 @ p2.T * (p1 @ p2.T > 0.8)
-    plain = (u @ v.T - alike).square().mean()
-    assert_same_with_gradients(consistency(u, v, p1, p2, 0.8), plain, (u, v))
+def test_crgnns_contrast():
+    """Three anchors, of which the first has a neighbour outside the sample."""
+    u, v = views(4)
+    rows, linked = unit(torch.stack([u, v], dim=1).flatten(0, 1)), {0: [1, 3], 1: [0], 2: []}
+    kernel, terms = (rows @ rows.T / 0.5).exp(), []
+    for row in range(6):
+        positives = [row ^ 1, *(2 * node + view for node in linked[row // 2] for view in (0, 1))]
+        terms.append((kernel[row, :6].sum() - kernel[row, row]) / kernel[row, positives].mean())
+    fast = neighbour_contrast(torch.tensor([[1, 3, 0], [0, 0, 1]]), rows, 0.5, 3)
+    assert_same_with_gradients(fast, torch.stack(terms).log().mean(), (u, v))
 
 
 @given(st.integers(1, 8), st.integers(1, 9), st.integers(-1, 2), st.integers(0, 99))
@@ -50,12 +55,6 @@ def test_largest_is_the_head_of_a_stable_sort(width, count, above, seed):
         list(zip(*(each.tolist() for each in largest(scores, count, above)), strict=True))
         == expected
     )
-
-
-def test_large_clients_contrast_a_sample():
-    rng = np.random.default_rng(0)
-    assert contrast.contrasted(512, rng).tolist() == list(range(512))
-    assert len(contrast.contrasted(513, rng).unique()) == 256
 
 
 def test_among_many_targets_each_block_sees_a_part(monkeypatch):

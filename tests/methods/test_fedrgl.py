@@ -19,7 +19,9 @@ def test_the_filter_by_hand():
 
 def test_the_terms_by_hand():
     rows = logs([[[0.6, 0.4], [0.6, 0.4]], [[0.9, 0.1], [0.7, 0.3]], [[0.8, 0.2], [0.8, 0.2]]])
-    terms = client_with(FedRGL(), [0]).suspect_terms(*rows)  # the second node is not sure enough
+    terms = client_with(FedRGL(), [0]).suspect_terms(
+        torch.stack(list(rows))
+    )  # the second node is not sure enough
     assert [term.item() for term in terms] == near([0.1643, 0.0874])
     assert view_contrast(torch.eye(2), torch.eye(2)).item() == near(0.2395)
 

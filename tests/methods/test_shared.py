@@ -58,4 +58,4 @@ def test_a_view_drops_edges_and_columns_and_stays_sparse(both_directions):
     kept = view.x.to_dense().any(dim=0)
     assert 20 < kept.sum() < 44
     assert torch.equal(view.x.to_dense(), graph.x.to_dense() * kept)
-    assert len(view.propagation.values) == view.edges.shape[1] + graph.size
+    assert torch.equal(*(g.propagation.to_dense() for g in (view, view.with_edges(view.edges))))

@@ -21,8 +21,8 @@ def directed_graph(size=60):
 def test_it_gives_autograds_outputs_and_gradients(backbone, layers, rate, parts):
     torch.manual_seed(0)
     graph, model = directed_graph(), backbone(layers=layers, dropout=rate, hidden=8).build(4, 3)
-    for own in getattr(model, "owns", ()):
-        torch.nn.init.uniform_(own, -0.5, 0.5)
+    for each in model.parameters():  # biases and the weights of a node itself start at 0
+        torch.nn.init.uniform_(each, -0.5, 0.5)
     # Features that need a gradient take the way through autograd.
     slow, found = graph.with_features(graph.x.clone().requires_grad_()), []
     for view in (graph, slow):
@@ -46,6 +46,18 @@ def test_a_hook_on_a_layer_acts():
     model = GCN().build(4, 2)
     model.layers[1].register_forward_hook(lambda layer, inputs, out: 0 * out)
     assert not model(directed_graph()).logits.any()
+
+
+@pytest.mark.parametrize("backbone", [GCN, SelfGCN])
+def test_it_gives_autograds_gradient_of_edge_weights(backbone):
+    graph, model, found = directed_graph(), backbone(layers=3, hidden=8).build(4, 3), []
+    weights = torch.linspace(0.1, 2, graph.edges.shape[1]).requires_grad_()
+    for x in (graph.x, graph.x.clone().requires_grad_()):
+        torch.manual_seed(0)
+        out = model(graph.with_features(x).with_weights(weights))
+        found.append(torch.autograd.grad(out.logits.sin().sum() + out.hidden.sum(), weights)[0])
+    assert found[0].all()
+    assert_close(*found)
 
 
 def test_learnt_edge_weights_survive_an_evaluation_and_their_own_steps():

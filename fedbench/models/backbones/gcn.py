@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..graph import Graph
 from ..kernels.dropout import dropout
-from ..kernels.fused_gcn import Wiring, fused_gcn, is_fixed, is_hooked
+from ..kernels.fused_gcn import Wiring, can_fuse, fused_gcn, is_hooked, times
 from ..model import Ability, Backbone, Model, Output
 from .stack import glorot
 
@@ -36,7 +36,7 @@ class GCNModel(Model):
 
     def forward(self, graph: Graph) -> Output:
         layers = list(cast(Iterable[Layer], self.layers))
-        if not is_fixed(graph) or any(map(is_hooked, layers)):
+        if not can_fuse(graph) or any(map(is_hooked, layers)):
             return self._layer_by_layer([graph])[0]
         wiring = Wiring.of(graph, len(layers), self.dropout if self.training else 0)
         return fused_gcn(wiring, [layer.tensors() for layer in layers])
@@ -56,7 +56,7 @@ class GCNModel(Model):
                 z = z + graph.foreign_sums @ first.weight
             for layer in later:
                 pre_activation, hidden = z, z.relu()
-                z = layer(dropout(hidden, self.dropout, self.training) @ layer.weight, graph)
+                z = layer(times(dropout(hidden, self.dropout, self.training), layer.weight), graph)
             outputs.append(Output(z, hidden, pre_activation))
         return outputs
 
@@ -76,11 +76,9 @@ class Layer(nn.Module):
         return graph.propagation @ projected + self.bias
 
 
-def layers_of(model: Model, graph: Graph) -> list[list[Tensor]]:
+def layers_of(model: Model) -> list[list[Tensor]]:
     """Each layer's tensors, if the model is a built-in GCN that nothing has changed."""
     if not vars(type(model)).get("is_built_in") or is_hooked(model) or "forward" in vars(model):
         return []
     layers = list(cast(Iterable[Layer], model.layers))
-    if not is_fixed(graph) or any(map(is_hooked, layers)):
-        return []
-    return [layer.tensors() for layer in layers]
+    return [] if any(map(is_hooked, layers)) else [layer.tensors() for layer in layers]

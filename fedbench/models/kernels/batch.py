@@ -16,10 +16,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ...data.arrays import Array
 from ..graph import Graph
-from ..model import Output
 from ..streams import TorchStream
 from .dropout import factors_at
-from .fused_gcn import Layers, Wiring, fused_gcn
+from .fused_gcn import Wiring
 from .sparse import SparseMatrix
 
 
@@ -50,10 +49,12 @@ class Features:
         """A round's first step mostly has the weights that were just scored, and so their X W."""
         scored, self._scored = self._scored, None
         if weight.ndim == 3:
-            if scored and torch.equal(weight, scored[0].expand_as(weight)):
+            # NumPy compares five times faster than torch.
+            if scored and (weight.numpy(force=True) == scored[0].numpy(force=True)).all():
                 return scored[1]
             return self._for_stacks @ weight
-        if len(self.sizes) == 1:  # a client so large that the memory matters more
+        # For a lone client the memory matters more, and on a GPU the comparison would be dearer.
+        if len(self.sizes) == 1 or not weight.is_cpu:
             return self._for_stacks @ weight
         self._scored = weight.clone(), self._for_one @ weight
         return self._scored[1]
@@ -88,10 +89,8 @@ class Batch:
         if wanted is not None:
             self._restrict(self._padded([each.numpy(force=True) for each in wanted]))
 
-    def __call__(
-        self, layers: Layers, rate: float = 0, streams: Sequence[TorchStream] = ()
-    ) -> Output:
-        """Clients by rows by channels. Each client's dropout comes from its own stream.
+    def wiring(self, rate: float = 0, streams: Sequence[TorchStream] = ()) -> Wiring:
+        """It gives clients by rows by channels. Each client's dropout comes from its own stream.
 
         The layers' tensors are stacked or, where no gradient is wanted, one for all clients.
         """
@@ -100,8 +99,7 @@ class Batch:
             return factors_at(hidden, rate, self._nodes[layer], self._x.sizes, streams)
 
         logits_only = bool(self._own_rows) or not torch.is_grad_enabled()
-        wiring = Wiring(self._x, self._hops, rate, factors, self._own_rows, logits_only)
-        return fused_gcn(wiring, layers)
+        return Wiring(self._x, self._hops, rate, factors, self._own_rows, logits_only)
 
     def _restrict(self, rows: Array) -> None:
         whole, count = self._hops[0].matrix.to_scipy(), len(self._x.sizes)
@@ -140,8 +138,22 @@ def _joined(matrices: Sequence[Any], shift: int) -> Blocks:
     return Blocks(SparseMatrix.from_scipy(joined), len(parts))
 
 
+def side_by_side(parameters: Sequence[Tensor]) -> Tensor:
+    """Their stack, without gradients. They move into its memory, to be copied only once."""
+    first = parameters[0].data
+    size, start, count = first.nbytes, first.data_ptr(), len(parameters)
+    has_room = first.untyped_storage().nbytes() >= count * size and not first.storage_offset()
+    places = enumerate(parameters)
+    if has_room and all(p.data_ptr() == start + k * size and p.is_contiguous() for k, p in places):
+        return first.as_strided((count, *first.shape), (first.numel(), *first.stride()))
+    stack = torch.stack([parameter.data for parameter in parameters])
+    for parameter, place in zip(parameters, stack, strict=True):
+        parameter.data = place
+    return stack
+
+
 def stacked(parameters: Sequence[Tensor]) -> Tensor:
-    """Like `torch.stack`, but it moves them side by side in memory, to copy nothing next time."""
+    """Like `side_by_side`, with gradients."""
     stack: Tensor = _Stack.apply(*parameters)  # type: ignore[no-untyped-call]
     return stack
 
@@ -149,22 +161,7 @@ def stacked(parameters: Sequence[Tensor]) -> Tensor:
 class _Stack(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *parameters: Tensor) -> Tensor:
-        first = parameters[0].data
-        size, start, count = first.nbytes, first.data_ptr(), len(parameters)
-        has_room = first.untyped_storage().nbytes() >= count * size
-        if (
-            has_room
-            and not first.storage_offset()
-            and all(
-                each.data_ptr() == start + k * size and each.is_contiguous()
-                for k, each in enumerate(parameters)
-            )
-        ):
-            return first.as_strided((count, *first.shape), (first.numel(), *first.stride()))
-        stack = torch.stack(parameters)
-        for parameter, place in zip(parameters, stack.data, strict=True):
-            parameter.data = place
-        return stack
+        return side_by_side(parameters).data
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, ...]:

@@ -9,6 +9,7 @@ from torch import Tensor
 from ...data.arrays import Array
 from ..streams import TorchStream
 
+LOWEST_WORD = -(2**63)
 # Row b holds the eight bits of the byte b, as dropout's factors 0 and 2.
 _FACTORS = (2 * (np.arange(256)[:, None] >> np.arange(8) & 1)).astype(np.float32)
 
@@ -21,7 +22,8 @@ def dropout_factors(x: Tensor, rate: float) -> Tensor:
     """For each entry of `x`, 0 with a chance of `rate`, and else 1 / (1 - rate)."""
     if rate != 0.5 or not x.is_cpu:
         return torch.dropout(torch.ones_like(x), rate, train=True)
-    return _unpacked(_random_bytes(x.numel()), x)
+    words = torch.empty(-(-x.numel() // 64), dtype=torch.int64).random_(LOWEST_WORD, None)
+    return _unpacked(words.numpy(force=True).view(np.uint8), x)
 
 
 def factors_at(
@@ -29,20 +31,15 @@ def factors_at(
 ) -> Tensor:
     """Some rows of the factors that each stream would draw for an array of its size."""
     width, parts = x.shape[-1], []
-    if rate == 0.5 and x.is_cpu and width % 8 == 0:
-        pairs = zip(sizes, streams, strict=True)
-        drawn = np.concatenate([_random_bytes(n * width, each.generator) for n, each in pairs])
-        return _unpacked(drawn.reshape(-1, width // 8).take(rows, axis=0), x)
+    if rate == 0.5 and x.is_cpu and width % 64 == 0:
+        words = torch.empty(sum(sizes), width // 64, dtype=torch.int64)
+        for own, stream in zip(words.split(list(sizes)), streams, strict=True):
+            own.random_(LOWEST_WORD, None, generator=stream.generator)
+        return _unpacked(words.numpy(force=True).take(rows, axis=0).view(np.uint8), x)
     for size, stream in zip(sizes, streams, strict=True):
         with stream.active():
             parts.append(dropout_factors(x.new_empty(size, width), rate))
     return torch.cat(parts).index_select(0, torch.as_tensor(rows)).view_as(x)
-
-
-def _random_bytes(bits: int, generator: torch.Generator | None = None) -> Array:
-    words = torch.empty(-(-bits // 64), dtype=torch.int64)
-    words.random_(-(2**63), None, generator=generator)
-    return words.numpy(force=True).view(np.uint8)[: -(-bits // 8)]
 
 
 def _unpacked(random_bytes: Array, like: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""A whole GCN as one step of autograd, for graphs whose edges and features need no gradient.
+"""A whole GCN as one step of autograd, for graphs whose features need no gradient.
 
 On a client of a few hundred nodes, torch's bookkeeping for a dozen operations costs more than their
 arithmetic. On a large one, working in place saves passes over memory. Every tensor may have a first
@@ -7,7 +7,7 @@ axis of clients.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +17,7 @@ from ..model import Output
 from .dropout import dropout_factors
 from .sparse import SparseMatrix
 
+NARROW = 16
 Layers = Sequence[Sequence[Tensor]]
 """Each layer's weight, its bias and, if the model has one, its weight of a node itself."""
 
@@ -35,20 +36,27 @@ class Wiring:
     """If layers give fewer rows than they read: where each given one lies among those read."""
     logits_only: bool = False
     """Lets the hidden layers be overwritten."""
+    learnt: Tensor | None = None
+    """The values of the one matrix in `hops`, if they need a gradient."""
 
     @classmethod
     def of(cls, graph: Graph, layers: int, rate: float) -> "Wiring":
-        hops = [graph.propagation] * layers
-        return cls(graph.x, hops, rate, lambda _, hidden: dropout_factors(hidden, rate))
+        hop = cast(SparseMatrix, graph.propagation)
+        learnt = hop.values if hop.values.requires_grad else None
+        return cls(
+            graph.x, [hop] * layers, rate, lambda _, z: dropout_factors(z, rate), learnt=learnt
+        )
+
+
+def can_fuse(graph: Graph) -> bool:
+    x = graph.x if isinstance(graph.x, Tensor) else graph.x.values
+    is_plain = graph.foreign_sums is None and isinstance(graph.propagation, SparseMatrix)
+    return is_plain and not x.requires_grad
 
 
 def is_fixed(graph: Graph) -> bool:
-    x, propagation = graph.x, graph.propagation
-    if graph.foreign_sums is not None:
-        return False
-    if not isinstance(propagation, SparseMatrix) or propagation.values.requires_grad:
-        return False
-    return not (x if isinstance(x, Tensor) else x.values).requires_grad
+    """Whether its edges need no gradient either."""
+    return can_fuse(graph) and not cast(SparseMatrix, graph.propagation).values.requires_grad
 
 
 def is_hooked(module: nn.Module) -> bool:
@@ -56,28 +64,87 @@ def is_hooked(module: nn.Module) -> bool:
     return bool(forwards or module._backward_hooks or module._backward_pre_hooks)
 
 
+def has_gradient_hooks(tensor: Tensor) -> bool:
+    return bool(tensor._backward_hooks or tensor._post_accumulate_grad_hooks)
+
+
 def fused_gcn(wiring: Wiring, layers: Layers) -> Output:
     if not torch.is_grad_enabled():
         return _forward(wiring, layers)[0]
     tensors = [each for layer in layers for each in layer]
-    return Output(*_Fused.apply(wiring, *tensors))  # type: ignore[no-untyped-call]
+    return Output(*_Fused.apply(wiring, wiring.learnt, *tensors))  # type: ignore[no-untyped-call]
 
 
 def _forward(wiring: Wiring, layers: Layers) -> tuple[Output, list[Any], list[Tensor]]:
-    """The output, each layer's input, and the rows of X W that its own weight multiplies."""
-    inputs, selves = [wiring.x], []
+    """The output, each layer's input, and those rows of its X W that the way back needs."""
+    inputs, products = [wiring.x], []
     for number, (weight, bias, *own) in enumerate(layers):
-        product = inputs[-1] @ weight
+        product = times(inputs[-1], weight)
         z = (wiring.hops[number] @ product).add_(bias.unsqueeze(-2))
         if own:
             if wiring.own_rows:
                 product = product.flatten(0, -2).index_select(0, wiring.own_rows[number]).view_as(z)
-            selves.append(product)
             z.addcmul_(product, own[0].unsqueeze(-2))
+        if own or wiring.learnt is not None:
+            products.append(product)
         if number + 1 < len(layers):
             pre_activation, hidden = z, z.relu_() if wiring.logits_only else z.relu()
             inputs.append(wiring.factors(number, z).mul_(hidden) if wiring.rate else hidden)
-    return Output(z, hidden, None if wiring.logits_only else pre_activation), inputs, selves
+    return Output(z, hidden, None if wiring.logits_only else pre_activation), inputs, products
+
+
+def cross_entropy_gradients(
+    wiring: Wiring, layers: Layers, targets: Tensor
+) -> tuple[Tensor, list[Tensor]]:
+    """Each client's -sum(targets * ln softmax(logits)), and its gradients, without autograd."""
+    with torch.no_grad():
+        out, inputs, products = _forward(wiring, layers)
+        # With classes along the middle axis, a softmax works on whole vectors.
+        log_chances = out.logits.mT.log_softmax(dim=-2)
+        losses = -(targets * log_chances).sum(dim=(-2, -1))
+        gradient = (log_chances.exp_() * targets.sum(dim=-2, keepdim=True) - targets).mT
+        return losses, _backward(wiring, layers, inputs, products, gradient.contiguous(), [])[1]
+
+
+def _backward(
+    wiring: Wiring,
+    layers: Layers,
+    inputs: Sequence[Any],
+    products: Sequence[Tensor],
+    gradient: Tensor,
+    further: list[Tensor],
+) -> tuple[Tensor | None, list[Tensor]]:
+    """For the learnt values and for the layers' tensors.
+
+    `further` gradients are those of the last hidden layer's pre-activation.
+    """
+    found, arriving = [], list[Tensor]()
+    for number, (weight, _, *own) in reversed(list(enumerate(layers))):
+        x, spread = inputs[number], wiring.hops[number].T @ gradient
+        arriving[:0] = [gradient] * (wiring.learnt is not None)
+        if own:
+            found.append((gradient * products[number]).sum(dim=-2))
+            if wiring.own_rows:
+                rows = (gradient * own[0].unsqueeze(-2)).flatten(0, -2)
+                spread.flatten(0, -2).index_add_(0, wiring.own_rows[number], rows)
+            else:
+                spread.addcmul_(gradient, own[0].unsqueeze(-2))
+        found += [gradient.sum(dim=-2), times(x.mT if isinstance(x, Tensor) else x.T, spread)]
+        if number:
+            # A layer's input is positive exactly where both the ReLU and dropout let it pass.
+            gradient = _where_positive(spread @ (weight.mT * (1 / (1 - wiring.rate))), x)
+            while further:
+                gradient += further.pop(0)
+    sides = (torch.cat(list(each), dim=1) for each in (arriving, products))
+    return wiring.hops[0].dots(*sides) if arriving else None, found[::-1]
+
+
+def times(a: Any, b: Tensor) -> Tensor:
+    """a @ b. With few columns, as for classes, MKL is up to four times faster on the transposes."""
+    if isinstance(a, Tensor) and b.shape[-1] < NARROW <= a.shape[-2]:
+        return (b.mT.contiguous() @ a.mT).mT.contiguous()
+    product: Tensor = a @ b
+    return product
 
 
 def _where_positive(gradient: Tensor, x: Tensor) -> Tensor:
@@ -87,8 +154,10 @@ def _where_positive(gradient: Tensor, x: Tensor) -> Tensor:
 
 class _Fused(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, wiring: Wiring, *tensors: Tensor) -> tuple[Tensor | None, ...]:
-        out, (_, *inputs), ctx.selves = _forward(wiring, _by_layer(tensors, len(wiring.hops)))
+    def forward(
+        ctx: Any, wiring: Wiring, learnt: Tensor | None, *tensors: Tensor
+    ) -> tuple[Tensor | None, ...]:
+        out, (_, *inputs), ctx.products = _forward(wiring, _by_layer(tensors, len(wiring.hops)))
         ctx.wiring, ctx.shape = wiring, out.logits.shape
         ctx.save_for_backward(out.hidden, *inputs, *tensors[1:])
         ctx.set_materialize_grads(False)
@@ -102,25 +171,10 @@ class _Fused(torch.autograd.Function):
         further = [] if for_hidden is None else [for_hidden * hidden.sign()]
         further += [] if for_pre_activation is None else [for_pre_activation]
         gradient = hidden.new_zeros(ctx.shape) if for_logits is None else for_logits
-        found = list[Tensor | None]()
-        for number, (weight, _, *own) in reversed(list(enumerate(layers))):
-            x, spread = inputs[number], wiring.hops[number].T @ gradient
-            if own:
-                found.append((gradient * ctx.selves[number]).sum(dim=-2))
-                if wiring.own_rows:
-                    rows = (gradient * own[0].unsqueeze(-2)).flatten(0, -2)
-                    spread.flatten(0, -2).index_add_(0, wiring.own_rows[number], rows)
-                else:
-                    spread.addcmul_(gradient, own[0].unsqueeze(-2))
-            found += [gradient.sum(dim=-2), (x.mT if isinstance(x, Tensor) else x.T) @ spread]
-            if number:
-                # A layer's input is positive exactly where both the ReLU and dropout let it pass.
-                gradient = _where_positive(spread @ (weight.mT * (1 / (1 - wiring.rate))), x)
-                while further:
-                    gradient += further.pop(0)
-        if for_logits is None:  # with zeros instead, weight decay would erase the unused last layer
-            found[: len(layers[-1])] = [None] * len(layers[-1])
-        return None, *reversed(found)
+        for_learnt, found = _backward(wiring, layers, inputs, ctx.products, gradient, further)
+        # With zeros instead, weight decay would erase the unused last layer.
+        unused = len(layers[-1]) * (for_logits is None)
+        return None, for_learnt, *found[: len(found) - unused], *[None] * unused
 
 
 def _by_layer(tensors: Sequence[Any], layers: int) -> Layers:

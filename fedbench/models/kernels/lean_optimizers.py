@@ -20,32 +20,47 @@ class _Lean(Optimizer):
         loss = closure() if closure else None
         for group in self.param_groups:
             if parameters := [p for p in group["params"] if p.grad is not None]:
-                self._update(parameters, group)
+                with torch.no_grad():
+                    self._update(parameters, list(map(_gradient, parameters)), group)
+                torch.autograd.graph.increment_version(parameters)  # fused steps leave that undone
         return loss
 
     step.hooked = True  # type: ignore[attr-defined]  # keeps torch's profiling wrapper off
 
-    def _update(self, parameters: list[Any], group: dict[str, Any]) -> None:
+    def _update(self, parameters: list[Tensor], gradients: list[Tensor], group: Any) -> None:
         raise NotImplementedError
+
+    def _states(self, parameters: list[Tensor], *means: str) -> list[dict[str, Any]]:
+        states = [self.state[parameter] for parameter in parameters]
+        for parameter, state in zip(parameters, states, strict=True):
+            if not state:
+                state.update({name: torch.zeros_like(parameter) for name in means}, step=0)
+            state["step"] += 1
+        return states
 
 
 class LeanSGD(_Lean):
-    """torch's SGD, bit for bit."""
+    """torch's fused SGD, bit for bit."""
 
     def __init__(
         self, parameters: Iterable[Tensor], lr: float, momentum: float, weight_decay: float
     ) -> None:
         super().__init__(parameters, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
 
-    @torch.no_grad()
-    def _update(self, parameters: list[Any], group: dict[str, Any]) -> None:
-        for parameter in parameters:
-            step = parameter.grad.add(parameter, alpha=group["weight_decay"])
-            if group["momentum"]:
-                if state := self.state[parameter]:
-                    step = state["momentum_buffer"].mul_(group["momentum"]).add_(step)
-                state["momentum_buffer"] = step
-            parameter.add_(step, alpha=-group["lr"])
+    def _update(self, parameters: list[Tensor], gradients: list[Tensor], group: Any) -> None:
+        states = self._states(parameters, "momentum_buffer") if group["momentum"] else []
+        torch._fused_sgd_(
+            parameters,
+            gradients,
+            [state["momentum_buffer"] for state in states],
+            weight_decay=group["weight_decay"],
+            momentum=group["momentum"],
+            lr=group["lr"],
+            dampening=0,
+            nesterov=False,
+            maximize=False,
+            is_first_step=False,
+        )
 
 
 class LeanAdam(_Lean):
@@ -62,38 +77,30 @@ class LeanAdam(_Lean):
         defaults = {"lr": lr, "weight_decay": weight_decay, "betas": betas, "eps": eps}
         super().__init__(parameters, defaults)
 
-    def _update(self, parameters: list[Any], group: dict[str, Any]) -> None:
-        states = [self.state[parameter] for parameter in parameters]
-        for parameter, state in zip(parameters, states, strict=True):
-            if not state:
-                state["step"] = 0
-                state["exp_avg"] = torch.zeros_like(parameter)
-                state["exp_avg_sq"] = torch.zeros_like(parameter)
-            state["step"] += 1
-        with torch.no_grad():
-            torch._fused_adam_(
-                parameters,
-                list(map(_gradient, parameters)),
-                [state["exp_avg"] for state in states],
-                [state["exp_avg_sq"] for state in states],
-                [],
-                [_as_tensor(state["step"], parameters[0].device) for state in states],
-                lr=group["lr"],
-                beta1=group["betas"][0],
-                beta2=group["betas"][1],
-                weight_decay=group["weight_decay"],
-                eps=group["eps"],
-                amsgrad=False,
-                maximize=False,
-            )
-        torch.autograd.graph.increment_version(parameters)  # the fused step leaves that undone
+    def _update(self, parameters: list[Tensor], gradients: list[Tensor], group: Any) -> None:
+        states, device = self._states(parameters, "exp_avg", "exp_avg_sq"), parameters[0].device
+        torch._fused_adam_(
+            parameters,
+            gradients,
+            [state["exp_avg"] for state in states],
+            [state["exp_avg_sq"] for state in states],
+            [],
+            [_as_tensor(state["step"], device) for state in states],
+            lr=group["lr"],
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            weight_decay=group["weight_decay"],
+            eps=group["eps"],
+            amsgrad=False,
+            maximize=False,
+        )
 
 
 def _gradient(parameter: Any) -> Any:
-    """In its parameter's memory layout, which the fused step takes for granted."""
-    if parameter.grad.stride() == parameter.stride():
-        return parameter.grad
-    return torch.empty_like(parameter).copy_(parameter.grad)
+    """In its parameter's memory layout, which a fused step takes for granted."""
+    if (gradient := parameter.grad).stride() == parameter.stride():
+        return gradient
+    return torch.empty_like(parameter).copy_(gradient)
 
 
 @lru_cache(maxsize=64)

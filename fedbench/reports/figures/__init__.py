@@ -4,8 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, count
+from itertools import chain, count, islice
 from pathlib import Path
 
 import matplotlib
@@ -15,14 +14,8 @@ from ...files import write_output
 from ...results.record import Record, Row
 from ..columns import columns
 from ..view import View
-from . import histories, overview, parameters, profile, trends
+from . import glance, histories, overview, parameters, profile, trends
 from .style import STYLE, Drawing
-
-
-@dataclass(frozen=True)
-class Picture:
-    title: str
-    png: bytes
 
 
 def draw(
@@ -31,12 +24,14 @@ def draw(
     record: Callable[[Row], Record],
     logged: Sequence[str],
     folder: Path | None,
-) -> list[Picture]:
-    """With a `folder`, each is also written there as PNG and PDF."""
-    drawings = _drawings(rows, view, record, histories.logged_names(rows, record, logged))
+    most: int | None = None,
+) -> list[tuple[str, bytes]]:
+    """Each title with its PNG. With a `folder`, each is also written there as PNG and PDF."""
+    names = histories.logged_names(rows, record, logged)
+    drawings = islice(_drawings(rows, view, record, names), most)
     pictures, stems = [], set[str]()
     for drawing, files in rendered(drawings, ["png", "pdf"] if folder else ["png"]):
-        pictures.append(Picture(drawing.title, files["png"]))
+        pictures.append((drawing.title, files["png"]))
         if folder:
             stems.add(stem := file_stem(drawing.name, stems))
             for suffix, content in files.items():
@@ -58,6 +53,7 @@ def _drawings(
 ) -> Iterator[Drawing]:
     board = columns(rows, view)
     return chain(
+        glance.overviews(board, view),
         overview.ranks(board, view),
         profile.profiles(board, view),
         trends.against_settings(board, view),

@@ -1,39 +1,41 @@
 """One page that holds its styles, script and figures, and so works offline."""
 
-import re
 from base64 import b64encode
 from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files
-from typing import Any
 
 from jinja2 import Environment
 
+from .. import phrases
+from ..credits import Credits, credited
 from ..document import Document
-from ..figures import Picture
+from ..glance import Glance
 from ..view import RULES
 
 
 def page(
     documents: Mapping[str, Document],
+    glances: Mapping[str, Sequence[Glance]],
     selected: str,
-    pictures: Sequence[Picture],
-    credits: Mapping[str, Any],
+    figures: Sequence[tuple[str, bytes]],
+    credits: Credits,
     methods: Collection[str],
 ) -> str:
-    """`documents` holds the tables under each selection rule."""
+    """`documents` and `glances` are by selection rule. A figure is a title with a PNG."""
     source = files(__package__).joinpath("page.html.template").read_text(encoding="utf-8")
-    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
-        source
-    )
-    shown = {
-        name: credit
-        for name, credit in sorted(credits.items())
-        if any(re.fullmatch(rf"{re.escape(name)}(:.*)?", method) for method in methods)
-    }
-    figures = [(each.title, b64encode(each.png).decode()) for each in pictures]
+    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    titles = {method: title for method in methods if (title := credited(method, credits))}
+    shown = sorted(set(titles.values()))
     return (
-        template.render(
-            documents=documents, selected=selected, rules=RULES, figures=figures, credits=shown
+        environment.from_string(source).render(
+            documents=documents,
+            glances=glances,
+            selected=selected,
+            rules=RULES,
+            span=phrases.span,
+            figures=[(title, b64encode(png).decode()) for title, png in figures],
+            credits=[(title, credits[title]) for title in shown],
+            anchors={method: shown.index(title) + 1 for method, title in titles.items()},
         )
         + "\n"
     )

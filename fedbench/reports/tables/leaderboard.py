@@ -8,7 +8,17 @@ from ...plugins.params import show
 from ...results.record import Row
 from ...wording import counted
 from .. import phrases
-from ..columns import Cell, Column, columns, contested, marked_personal, mean_ranks, models_in
+from ..columns import (
+    Cell,
+    Column,
+    columns,
+    columns_by_protocol,
+    contested,
+    levels,
+    marked_personal,
+    mean_ranks,
+    models_in,
+)
 from ..document import Document, Table, Text, headed
 from ..view import View
 from .by_class import recall_table
@@ -49,23 +59,25 @@ def leaderboard(rows: Iterable[Row], view: View, superseded: int = 0) -> Documen
 
 
 def _ranks(board: Sequence[Column], view: View) -> list[Table]:
-    """One table for each protocol, since each asks another question."""
-    protocols, tables = sorted({column.example.protocol for column in board}), []
-    for protocol in protocols:
-        own = contested([column for column in board if column.example.protocol == protocol])
-        cells = {cell.method: cell for column in own for cell in column.cells}
+    protocols, tables = columns_by_protocol(board), []
+    for protocol, each in protocols.items():
+        if len(own := contested(each)) < 2:
+            continue
+        cells, level = {cell.method: cell for column in own for cell in column.cells}, levels(own)
         places = sorted(mean_ranks(own).items(), key=lambda entry: view.position(entry[0]))
         lines = [
             [
                 phrases.name(cells[method]),
                 phrases.number(fmean(ranks), ".2f"),
                 Text(f"{len(ranks)} of {len(own)}"),
+                *[phrases.span(level.get(method))] * bool(level),
             ]
             for method, ranks in places
         ]
         title = "Mean rank" + f", protocol {protocol}" * (len(protocols) > 1)
-        headers = headed("Method", "Mean rank", "Settings")
-        tables += [Table(title=title, headers=headers, lines=lines)] if len(own) > 1 else []
+        headers = headed("Method", "Mean rank", "Settings", *["Level with"] * bool(level))
+        notes = [phrases.LEVEL] * bool(level)
+        tables.append(Table(title=title, headers=headers, lines=lines, notes=notes))
     return tables
 
 

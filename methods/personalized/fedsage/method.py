@@ -176,6 +176,7 @@ class FedSage(Method):
     distance to neighbours on each other client.
     """
 
+    paper_name = "FedSage+"
     citation = (
         "Zhang, Yang, Li, Sun and Yiu. Subgraph Federated Learning with Missing Neighbor "
         "Generation. NeurIPS 2021."

@@ -9,7 +9,7 @@ from torch import Tensor
 from fedbench import Ability, Client, Method, Output, Peer, Server, Weights, call_all, param
 
 from ..._shared.augment import random_nodes
-from ..._shared.embeddings import Prototype, collected, cosines, pooled, unit
+from ..._shared.embeddings import Prototype, collected, cosines, inverse_lengths, pooled, unit
 from ..._shared.losses import kl
 from .influence import breadth, depth
 from .low_rank import LowRankPropagation
@@ -75,7 +75,9 @@ class AuraClient(Client):
 
 def relations(h: Tensor, anchors: Tensor, tau: float) -> Tensor:
     """For each node, the log of a distribution over the anchors."""
-    return (cosines(h, anchors) / tau).log_softmax(dim=1)
+    # With nodes along the last axis, the product and the softmax work on whole vectors.
+    scores = (unit(anchors) / tau) @ h.T
+    return (scores * inverse_lengths(h)).log_softmax(dim=0).T
 
 
 def divergence(student: Tensor, teacher: Tensor) -> Tensor:
@@ -137,6 +139,7 @@ class Aura(Method):
     those anchors.
     """
 
+    paper_name = "AURA"
     citation = (
         "AURA: Structural and Semantic Calibration for Robust Federated Graph Learning. "
         "Anonymous manuscript under review."

@@ -135,6 +135,7 @@ class Hyperion(Method):
     """
 
     tasks = ALL_TASKS
+    paper_name = "HYPERION"
     citation = (
         "Wan, Shang, Wu, Zhang, Bi, Zheng, Lin, Liu, Ma, Huang and Du. HYPERION: Fine-Grained "
         "Hypersphere Alignment for Robust Federated Graph Learning. NeurIPS 2025."

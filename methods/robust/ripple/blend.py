@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from ..._shared.losses import kl
 
@@ -24,13 +23,11 @@ class Blend:
 
     def misfit(self, clues: Tensor, y: Tensor) -> tuple[float, "Blend"]:
         """The labels' negative log-likelihood, and its gradient."""
-        belief = self.logits(clues).softmax(dim=1)
-        joint = belief * self.matrix.T[y]
-        chance = joint.sum(dim=1, keepdim=True).clamp(min=1e-12)
-        excess = belief - joint / chance
-        for_matrix = -(belief / chance).T @ one_hot(y, len(self.bias)).to(belief.dtype)
-        gradient = Blend(excess.flatten() @ clues.flatten(0, 1), excess.sum(dim=0), for_matrix)
-        return -float(chance.double().log().sum()), gradient
+        parts = [each.detach().requires_grad_() for each in (self.weights, self.bias, self.matrix)]
+        blend = Blend(*parts)
+        chance = (blend.logits(clues).softmax(dim=1) * blend.matrix.T[y]).sum(dim=1)
+        loss = -chance.clamp(min=1e-12).double().log().sum()
+        return loss.item(), Blend(*torch.autograd.grad(loss, parts))
 
 
 class BlendSearch:
