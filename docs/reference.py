@@ -1,8 +1,9 @@
-"""MkDocs hooks that make the home page from the README, and the reference from the code."""
+"""MkDocs hooks that make the home page from the README, the reference, and the boards' pages."""
 
 import html
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
@@ -15,22 +16,44 @@ from fedbench.cli import app
 from fedbench.plugins import registry
 from fedbench.plugins.plugin import Kind
 from fedbench.reports.catalogue import PARAMETER_HEADERS, credits, parameter_lines
+from fedbench.results.locate import shipped
 
 ROOT = Path(__file__).parents[1]
-BESIDE_DOCS = r"LICENSE|C[A-Z]+\.\w+|leaderboards/[^)]+"
+BESIDE_DOCS = r"LICENSE|C[A-Z]+\.\w+"
+BOARDS = "leaderboards/README.md"
 
 
 def on_config(config: MkDocsConfig) -> None:
     methods = [f"reference/methods/{name}.md" for name in registry.built_in(Kind.METHODS)]
     others = [path for path, _ in reference() if path not in methods]
-    config["nav"] += [{"Reference": others}, {"Method reference": methods}]
+    config["nav"] += [
+        {"Leaderboards": BOARDS},
+        {"Reference": others},
+        {"Method reference": methods},
+    ]
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
     readme = (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
     home = re.sub(rf"\[([^]]+)]\(({BESIDE_DOCS})\)", r"\1", readme)
-    for path, text in [("index.md", home), *reference()]:
+    for path, text in [("index.md", home), *reference(), *boards()]:
         files.append(File.generated(config, path, content=text))
+
+
+def boards() -> Iterator[tuple[str, str]]:
+    """Their overview, and each as the page that `fedbench report` makes."""
+    index = (ROOT / BOARDS).read_text(encoding="utf-8").replace("](../docs/", "](../")
+    index = re.sub(r"\[([^]]+)]\([^)]+/suite.toml\)", r"\1", index)
+    yield BOARDS, index.replace("/leaderboard.md)", ".html)")
+    for name, folder in shipped().items():
+        if (folder / "results.csv").exists():
+            yield f"leaderboards/{name}.html", report_page(name)
+
+
+@cache
+def report_page(board: str) -> str:
+    """Kept, since `mkdocs serve` builds the site anew after every edit."""
+    return fedbench.report(board, format="html")
 
 
 def reference() -> Iterator[tuple[str, str]]:

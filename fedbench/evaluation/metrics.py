@@ -1,12 +1,17 @@
 """Scores, in percent, for each of several groups of nodes. An empty group has NaN."""
 
+from collections.abc import Callable
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
+from scipy.special import log_softmax
 
 from ..data.arrays import Array
 
 Metric = Literal["accuracy", "macro_f1", "auroc", "average_precision"]
+Ranking = tuple[Array, Array, Array | None]
+"""For one class: which rows have it, their scores for it, and how often each row counts."""
 
 
 def confusion(true: Array, predicted: Array, classes: int) -> Array:
@@ -24,40 +29,50 @@ def measure(
         counts = np.bincount(group * classes + labels, weights, groups * classes)
         return counts.reshape(groups, classes)
 
-    hits, actual = count(true, true == predicted), count(true)
-    # Macro-F1 is the mean over the classes that occur or are predicted.
-    occurrences = actual + count(predicted)
-    f1 = 2 * hits / occurrences.clip(min=1)
-    with np.errstate(invalid="ignore"):
-        scores: dict[Metric, Array] = {
-            "accuracy": 100 * hits.sum(axis=1) / actual.sum(axis=1),
-            "macro_f1": 100 * f1.sum(axis=1) / (occurrences > 0).sum(axis=1),
-        }
+    scores = of_counts(count(true, true == predicted), count(true), count(predicted))
     if headline not in scores:
         commonest = np.bincount(true, minlength=1).argmax()
         members = (group == each for each in range(groups))
         scores[headline] = np.array(
-            [_of_ranking(headline, true[rows], logits[rows], commonest) for rows in members]
+            [_of_logits(headline, true[rows], logits[rows], commonest) for rows in members]
         )
     return scores
 
 
-def _of_ranking(metric: Metric, true: Array, logits: Array, commonest: np.intp) -> float:
+def of_counts(hits: Array, actual: Array, predicted: Array) -> dict[Metric, Array]:
+    """From counts by class. Macro-F1 is the mean over the classes that occur or are predicted."""
+    occurrences = actual + predicted
+    f1 = 2 * hits / occurrences.clip(min=1)
+    with np.errstate(invalid="ignore"):
+        return {
+            "accuracy": 100 * hits.sum(axis=-1) / actual.sum(axis=-1),
+            "macro_f1": 100 * f1.sum(axis=-1) / (occurrences > 0).sum(axis=-1),
+        }
+
+
+def of_ranking(
+    metric: Metric, judged: Array, commonest: np.intp, ranking: Callable[[int], Ranking]
+) -> float:
     """Each class that occurs against the rest, averaged.
 
     Average precision leaves out the commonest class, for which guessing would score well.
     """
-    from scipy.special import log_softmax
     from sklearn.metrics import average_precision_score, roc_auc_score
 
-    judged = np.unique(true)
     if len(judged) < 2:
         return np.nan
     score = roc_auc_score
     if metric == "average_precision":
         score, judged = average_precision_score, judged[judged != commonest]
+    found = (score(own, values, sample_weight=n) for own, values, n in map(ranking, judged))
+    return 100 * fmean(found)
+
+
+def _of_logits(metric: Metric, true: Array, logits: Array, commonest: np.intp) -> float:
     chances = log_softmax(logits.astype(np.float64), axis=1)
-    return float(100 * np.mean([score(true == c, chances[:, c]) for c in judged]))
+    return of_ranking(
+        metric, np.unique(true), commonest, lambda c: (true == c, chances[:, c], None)
+    )
 
 
 def recalls(true: Array, predicted: Array, classes: int) -> Array:

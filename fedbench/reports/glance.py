@@ -64,10 +64,12 @@ def _glance(protocol: str, board: Sequence[Column]) -> Glance:
     baseline = view.label(view.baseline)
     legend = (
         f"Each cell is the difference from {baseline} in points, at equal seeds: blue is better, "
-        f"and orange worse. A number without a sign is a score itself. {phrases.LEVEL}"
+        "orange is worse, and a star marks a significant one. A number without a sign is a score."
         if view.baseline in cells
-        else f"Each cell is a score, since {baseline} was not run. {phrases.LEVEL}"
+        else f"Each cell is a score, since {baseline} was not run."
     )
+    legend += " A setting in brackets is not ranked." * any(c.hidden_classes for c in board)
+    legend += f" {phrases.LEVEL}"
     return Glance(f"Protocol {protocol}", legend, [_header(c, board) for c in board], lines)
 
 
@@ -76,7 +78,8 @@ def _header(column: Column, board: Sequence[Column]) -> tuple[str, str]:
     facts = phrases.place(column, board, ["dataset", "noise", *shared])
     noise = [column.example.noise] * ("noise" not in shared or not facts)
     words = ["clean" if each == "none" else each for each in (*noise, *facts)]
-    return column.example.dataset, ", ".join(words)
+    text = ", ".join(words)
+    return column.example.dataset, f"({text})" if column.hidden_classes else text
 
 
 def _cell(column: Column, method: str) -> Text:

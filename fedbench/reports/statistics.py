@@ -66,16 +66,16 @@ def level_places(scores: Sequence[Sequence[float]]) -> list[tuple[int, int]]:
 
     `scores` has a row for each method, the first place first, and a column for each draw.
     """
-    table, found = np.array(scores), []
+    table = np.array(scores)
     with warnings.catch_warnings(action="ignore"):  # SciPy warns if all gaps are equal
         test = stats.ttest_1samp(table[:, None] - table, 0, axis=2)
-    for own, (leads, chances) in enumerate(zip(test.statistic, test.pvalue, strict=True)):
-        others = {k: p for k, p in enumerate(np.nan_to_num(chances, nan=1)) if k != own}
-        # A clear lead of the lower one does not bear out their order either.
-        apart = {k for k in _holm(others) if (leads[k] > 0) == (own < k)}
-        level = [k + 1 for k in range(len(table)) if k not in apart]
-        found.append((level[0], level[-1]))
-    return found
+    is_apart = np.zeros(test.pvalue.shape, bool)
+    for own, chances in enumerate(np.nan_to_num(test.pvalue, nan=1)):
+        is_apart[own, list(_holm({k: p for k, p in enumerate(chances) if k != own}))] = True
+    # It must hold for both methods. A clear lead of the lower one does not bear out their order.
+    is_apart = np.triu(is_apart & is_apart.T & (test.statistic > 0))
+    levels = (np.flatnonzero(~each) + 1 for each in is_apart | is_apart.T)
+    return [(int(each[0]), int(each[-1])) for each in levels]
 
 
 def _holm(chances: Mapping[K, float]) -> set[K]:

@@ -49,6 +49,8 @@ def csv_text(lines: Iterable[Iterable[object]]) -> str:
 
 
 def _cell(value: object) -> object:
+    if value is None or type(value) in (int, float):  # most cells, which need no more
+        return value
     if isinstance(value, bool | dict):
         return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
     if isinstance(value, list | tuple):

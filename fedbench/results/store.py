@@ -37,6 +37,8 @@ class Store:
         self._entries: dict[str, dict[str, Entry]] = defaultdict(dict)
         self._seen: dict[Path, int] = {}
         self._damaged: set[Path] = set()
+        self._table: object = ()
+        """Tells whether results.csv has changed since it was read."""
         Description(folder)  # refuses a newer format
         self.refresh()
 
@@ -56,15 +58,22 @@ class Store:
             except (OSError, ValueError, LookupError, TypeError) as error:
                 logger.warning("%s is damaged, and is set aside (%s).", path, describe(error))
                 self._damaged.add(path)
-        table = self.folder / "results.csv"
+        self._read_table(self.folder / "results.csv")
+
+    def _read_table(self, table: Path) -> None:
         entries = (entry for each in self._entries.values() for entry in each.values())
         recorded = {entry.row.place for entry in entries if entry.written is not None}
+        found = table.stat() if table.is_file() else None
+        if (state := found and (found.st_ino, found.st_mtime_ns, found.st_size)) == self._table:
+            return
         try:
-            has_table = table.is_file() and table.stat().st_size
-            rows, self._notes = read_with_notes(table, recorded) if has_table else ([], {})
+            rows, self._notes = (
+                read_with_notes(table, recorded) if found and found.st_size else ([], {})
+            )
         except InputError as error:
             remedy = " Or move it away, to go on from the records in runs/." * bool(recorded)
             raise type(error)(f"{error}{remedy}") from None
+        self._table = state
         for row in rows:
             self.adopt(row)
 

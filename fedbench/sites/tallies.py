@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from ..data.arrays import Array
-from ..evaluation.metrics import Metric, confusion
+from ..evaluation.metrics import Metric, Ranking, confusion, of_counts, of_ranking
 
 BINS, WIDEST = 1024, 16
 """Log-odds are counted in so many bins, from minus to plus so much."""
@@ -39,20 +39,14 @@ class Tally:
 
     def score(self, metric: Metric) -> float | None:
         """As `evaluation.metrics` gives it from the rows, up to the width of a bin."""
-        from sklearn.metrics import average_precision_score, roc_auc_score
+        actual = self.confusion.sum(axis=1)
+        if metric in RANKINGS:
+            found = of_ranking(metric, np.flatnonzero(actual), actual.argmax(), self._ranking)
+        else:
+            counts = self.confusion.diagonal(), actual, self.confusion.sum(axis=0)
+            found = float(of_counts(*counts)[metric])
+        return None if np.isnan(found) else found
 
-        hits, actual = self.confusion.diagonal(), self.confusion.sum(axis=1)
-        judged, occurrences = np.flatnonzero(actual), actual + self.confusion.sum(axis=0)
-        if len(judged) < (2 if metric in RANKINGS else 1):
-            return None
-        if metric == "accuracy":
-            return float(100 * hits.sum() / actual.sum())
-        if metric == "macro_f1":
-            return float(200 * (hits[occurrences > 0] / occurrences[occurrences > 0]).mean())
-        measure = roc_auc_score
-        if metric == "average_precision":
-            measure, judged = average_precision_score, judged[judged != actual.argmax()]
-        is_own, places = np.repeat([0, 1], BINS), np.tile(np.arange(BINS), 2)
-        counts = (self.histograms[label].ravel() for label in judged)
-        found = [measure(is_own[n > 0], places[n > 0], sample_weight=n[n > 0]) for n in counts]
-        return float(100 * np.mean(found))
+    def _ranking(self, label: int) -> Ranking:
+        is_own, places = self.histograms[label].nonzero()
+        return is_own, places, self.histograms[label, is_own, places]

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 def inverse_lengths(rows: Tensor) -> Tensor:
     """0 for a zero row, which so, unlike with an epsilon, has no huge gradient."""
-    squares: Tensor = torch.linalg.vecdot(rows, rows)
-    return squares.masked_fill(squares == 0, torch.inf).rsqrt()
+    length: Tensor = torch.linalg.vector_norm(rows, dim=-1)
+    return length.masked_fill(length == 0, torch.inf).reciprocal()
 
 
 def unit(rows: Tensor) -> Tensor:

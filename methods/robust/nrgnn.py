@@ -98,6 +98,8 @@ class NRGNN(Method):
         "An unlabelled node links only to the pseudo-labelled nodes that the encoder rates "
         "highest, since all such links grow quadratically. Those links carry messages to the "
         "pseudo-labelled node only.",
+        "It takes 10 candidates and negatives a node instead of 50, which on clients of Cora and "
+        "CiteSeer scores the same and takes longer.",
         "Where a node could link to over 4,096 others, it chooses among at most 4,096 of them.",
     )
     client = NRClient
@@ -109,10 +111,10 @@ class NRGNN(Method):
     confidence: float = param(
         0.8, search=(0.7, 0.8, 0.9), minimum=0, maximum=1, doc="for a pseudo-label (p_u)"
     )
-    candidates: int = param(50, search=(10, 50), minimum=0, doc="edges for each node (n_p)")
+    candidates: int = param(10, search=(10, 50), minimum=0, doc="edges for each node (n_p)")
     pseudo: float = param(1.0, minimum=0, doc="weight of the pseudo-labels (beta)")
     link: float = param(0.1, minimum=0, doc="least weight of a candidate (t_small)")
-    negatives: int = param(50, minimum=0, doc="non-edges drawn at each node")
+    negatives: int = param(10, minimum=0, doc="non-edges drawn at each node")
 
     def build(self, backbone: ModelFactory) -> Model:
         return NRModel(backbone)

@@ -1,6 +1,8 @@
 """`audit` beside cleanlab on a GCN's out-of-fold probabilities, with the same noisy labels."""
 
+import time
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 import pytest
@@ -17,6 +19,8 @@ from fedbench.running.devices import one_thread
 from helpers import real_graph
 
 FOLDS, STEPS = 5, 100
+SEEDS = {"cora": 5, "citeseer": 5, "pubmed": 1, "photo": 1, "minesweeper": 1}
+"""On the small graphs, one draw of the noise moves a figure by a point."""
 
 
 def with_noise(dataset, noise, seed):
@@ -60,16 +64,23 @@ def figures_of(table, is_wrong):
     return {"audit": 100 * precision, "calibration error": 100 * gap}
 
 
-@pytest.mark.parametrize("noise", ["none", "uniform:0.2", "pair:0.2"])
-@pytest.mark.parametrize("dataset", ["cora", "citeseer", "pubmed", "photo", "minesweeper"])
-def test_audit(benchmark, note, dataset, noise):
-    data, is_wrong = with_noise(dataset, noise, seed=0)
-    table, _ = benchmark.pedantic(suspects, [data])
+def compared(dataset, noise, seed):
+    (data, is_wrong), start = with_noise(dataset, noise, seed), time.perf_counter()
+    table, _ = suspects(data)
     figures = {
         "suspect %": 100 * (table["chance_wrong"] > 0.5).mean(),
-        "s": benchmark.stats["median"],
+        "s": time.perf_counter() - start,
     }
     if is_wrong.any():
         with one_thread():
             figures |= figures_of(table, is_wrong) | {"cleanlab": cleanlabs(data, is_wrong)}
-    note("Audit", f"{dataset}, {noise}", figures)
+        figures["share of seeds won"] = figures["audit"] > figures["cleanlab"]
+    return figures
+
+
+@pytest.mark.parametrize("noise", ["none", "uniform:0.2", "pair:0.2"])
+@pytest.mark.parametrize("dataset", SEEDS)
+def test_audit(benchmark, note, dataset, noise):
+    seeds = range(1 if noise == "none" else SEEDS[dataset])
+    found = benchmark.pedantic(lambda: [compared(dataset, noise, seed) for seed in seeds])
+    note("Audit", f"{dataset}, {noise}", {k: fmean(each[k] for each in found) for k in found[0]})

@@ -206,4 +206,6 @@ def test_a_batched_step_stays_on_its_device():
         hops, rows = [torch.zeros(5, 5)] * 2, [torch.arange(15)] * 2
         wiring = Wiring(torch.zeros(3, 5, 8), hops, 0.5, lambda _, z: dropout_factors(z, 0.5), rows)
         fused_gcn(wiring, layers).logits.sum().backward()
+        losses, gradients = kernel.cross_entropy_gradients(wiring, layers, torch.zeros(3, 8, 5))
+    assert {each.device.type for each in (losses, *gradients)} == {"meta"}
     assert {each.grad.device.type for layer in layers for each in layer} == {"meta"}

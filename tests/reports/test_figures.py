@@ -106,7 +106,7 @@ def test_the_command_writes_png_and_pdf_and_more_where_there_are_records(here, i
 
     invoke("run --methods fedavg,fedpub --seeds 1", *SMALL_FLAGS)
     invoke("report results --figures all --logged own_share")
-    assert kinds("all") == {"ranks", "traffic", "bytes", "curves", "logged", "mixing"}
+    assert kinds("all") == {"overview", "ranks", "traffic", "bytes", "curves", "logged", "mixing"}
     for record in here.glob("results/runs/*.json"):
         record.write_text("{")
     (here / "results" / "results.csv").touch()

@@ -40,6 +40,8 @@ window.addEventListener("load", () => {
   choose("name", "A|B, 50%");
   seen.filtered = column(1);
   seen.credits = shown("details").map(element => element.textContent.trim().replace(/\\s+/g, " "));
+  shown("tbody a")[0].click();
+  seen.opened = all("details[open]").length;
   seen.widths = all("img").map(image => image.naturalWidth);
   document.body.textContent = "SEEN" + JSON.stringify(seen) + "SEEN";
 });
@@ -81,11 +83,12 @@ def test_in_chromium(page, tmp_path):
     seen = json.loads(html.unescape(dom.split("SEEN")[1]))
     assert min(seen.pop("widths")) > 500
     assert seen == {
-        "tables": 3,
+        "tables": 4,
         "names": [*AWKWARD[:4], "x"],
         "descending": ["12.0", "11.0", "10.0", "9.0", "failed"],
         "ascending": ["9.0", "10.0", "11.0", "12.0", "failed"],
         "last": ["23.0", "22.0", "21.0", "20.0", "failed"],
         "filtered": ["50%_x", "a|b"],
+        "opened": 1,
         "credits": ["a|b: <i>Sums</i>. A & B. None."],
     }

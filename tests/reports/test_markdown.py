@@ -52,7 +52,7 @@ def test_mean_ranks_leave_out_a_setting_that_hides_the_classes():
     ):
         changes = {"noise": noise, "hidden_classes": hidden}
         rows += shifted("fedavg", [0] * 5, **changes) + shifted("a", [gain] * 5, **changes)
-    assert lines_of(rows)[1:3] == [["a", "1.33", "3 of 3"], ["fedavg", "1.67", "3 of 3"]]
+    assert lines_of(rows)[1:3] == [["a", "1.33", "3 of 3", "1"], ["fedavg", "1.67", "3 of 3", "2"]]
     assert text_of(rows).count("Not ranked") == 1
 
 

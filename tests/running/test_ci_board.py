@@ -27,6 +27,7 @@ OFF = {
     "fedrgl": {"warmup": 1},
     "fedsage": {"foreign": 0},
     "fedtad": {"iterations": 0},
+    "fggp": {"neighbours": 0},
     "hyperion": {"detect": False, "far": 0},
     "nrgnn": {"pseudo": 0, "candidates": 0},
     "ripple": {"pull": 0, "correct": False},

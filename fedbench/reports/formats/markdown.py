@@ -15,9 +15,12 @@ FOOTNOTES = "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿ"
 def markdown(document: Document) -> str:
     blocks = [f"# {escape(document.title)}", *map(_paragraph, document.opening)]
     for table in document.tables:
-        table = table if _fits(table) else _with_footnotes(table)
+        is_narrow = _fits(table)
+        table = table if is_narrow else _with_footnotes(table)
         blocks += [f"## {escape(table.title)}", _paragraph(table.lead)]
-        blocks += ["\n".join(_lines(part)) for part in table.parts(_fits)]
+        blocks += [
+            "\n".join(_lines(part)) for part in ([table] if is_narrow else table.parts(_fits))
+        ]
         blocks.append("\n".join(_paragraph(note, "- ") for note in table.notes))
     blocks += map(_paragraph, document.paragraphs)
     blocks.append("\n".join(f"    {' '.join(each.splitlines())}" for each in document.commands))

@@ -14,7 +14,7 @@ from ..document import Document, Table, Text, headed
 from ..view import View
 
 COMPARED = ("score", "accuracy", "macro_f1", "score_clean_val", "score_last")
-MOST_NOTES = 20
+MOST_NOTES, LONGEST_ITEM = 20, 40
 OTHER_SYSTEM = "not comparable"
 
 
@@ -135,15 +135,17 @@ class Comparison:
         return Document(title=f"Check of {name}", tables=tables, paragraphs=paragraphs)
 
     def _table(self, column: Column, board: Sequence[Column]) -> Table:
-        lines, notes = [], []
+        lines, notes, names = [], [], [cell.method.partition(":")[0] for cell in column.cells]
         for cell in sorted(column.cells, key=lambda cell: cell.method):
             movement = self.movements[column.example.setting, cell.method]
             after = [pair.after.score for pair in movement.pairs if pair.after.score is not None]
             changes = dict.fromkeys(change for pair in movement.pairs for change in pair.changes)
             notes += [f"{p.after.title}: {p.after.error}" for p in movement.pairs if p.after.error]
+            name = cell.method.partition(":")[0]
+            is_shortened = len(cell.method) > LONGEST_ITEM and names.count(name) == 1
             lines.append(
                 [
-                    Text(cell.method),
+                    Text(f"{name}:..." if is_shortened else cell.method),
                     phrases.number(cell.mean, ".2f"),
                     phrases.number(fmean(after) if after else None, ".2f"),
                     phrases.number(movement.points, ".2f"),
