@@ -38,7 +38,7 @@ def deploy(
         name, data, keys = one_graph(graph, Sources.from_environment())
         schema, count = Schema.of(data, keys), len(data.client_names) or DEFAULT_SITES
         suited = choice_of(data, name).plugin.defaults(DEFAULT)
-        settings = {key: value for key, value in suited.items() if key in APP_SETTINGS} | settings
+        settings = {key: suited[key] for key in ("metric", "balance") if key in suited} | settings
     chosen, resolved = method_and_settings(method, settings)
     config = {
         "method": chosen.item,

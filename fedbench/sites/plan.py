@@ -71,6 +71,8 @@ def method_and_settings(
     named = {match_name("setting", key, APP_SETTINGS): value for key, value in overrides.items()}
     method = choose(Method, given)
     settings = Settings.resolve(DEFAULT, {"split": SPLIT, **named, "partition": GIVEN})
+    if settings.split is None:
+        raise InputError(f"each site draws its own split. Give shares, as in --split {SPLIT}.")
     if reason := unfit_for_sites(method):
         raise InputError(f"{method.item} cannot be deployed: {reason}.")
     for choice in (each for each in settings.choices.values() if not each.is_installed):

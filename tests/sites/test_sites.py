@@ -76,6 +76,17 @@ def test_a_method_that_no_real_site_could_run_is_refused(item, why, here):
     assert not list(here.iterdir())
 
 
+def test_sites_draw_their_own_split_whatever_the_graph_brings(graph, here):
+    nodes = pd.read_csv(graph / "nodes.csv", dtype=str)
+    nodes.assign(split=np.resize(["train", "test"], len(nodes))).to_csv(
+        graph / "nodes.csv", index=False
+    )
+    Sites(graph, here, rounds=1).run()
+    assert fedbench.load(here).rows[0]["settings"]["split"] == "0.7/0.2/0.1"
+    with pytest.raises(InputError, match="draws its own split"):
+        fedbench.deploy("fedavg", out=here / "other", split="given")
+
+
 def test_the_result_is_a_row_and_a_model_that_predicts_as_the_sites_did(graph, here):
     Sites(graph, here, rounds=8).run()
     (row,), (curves,) = fedbench.load(here).rows, fedbench.load(here).curves
