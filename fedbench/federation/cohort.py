@@ -92,7 +92,7 @@ class Cohort:
         return logits
 
     def _lockstep(self, group: Sequence[Client], layers: Layers) -> Lockstep:
-        batch, targets = self._labelled(group, len(layers))
+        batch, targets = self._labelled(group, len(layers), len(layers[-1][1]))
         streams = [self._streams[client.id] for client in group]
         return Lockstep(group, batch.wiring(cast(float, group[0].model.dropout), streams), targets)
 
@@ -106,6 +106,8 @@ class Cohort:
         backward = self._plain_backward if keeps(group[0], "loss") else self._own_backward
         for step in range(clock.steps):
             clock.step = step
+            for client in group:
+                clear_gradients(client.optimizer)
             losses = backward(group, streams, alike).tolist()
             for client, stream, adjusts, loss in zip(
                 group, streams, adjusting, losses, strict=True
@@ -121,7 +123,7 @@ class Cohort:
         self, group: Sequence[Client], streams: Sequence[TorchStream], alike: Alike
     ) -> Tensor:
         (batch, targets), rate = (
-            self._labelled(group, len(alike)),
+            self._labelled(group, len(alike), len(alike[-1][1][0])),
             cast(float, group[0].model.dropout),
         )
         stacks = [list(map(side_by_side, layer)) for layer in alike]
@@ -134,8 +136,6 @@ class Cohort:
     def _own_backward(
         self, group: Sequence[Client], streams: Sequence[TorchStream], alike: Alike
     ) -> Tensor:
-        for client in group:
-            clear_gradients(client.optimizer)
         wiring = self._whole(group, len(alike)).wiring(cast(float, group[0].model.dropout), streams)
         out = fused_gcn(wiring, [list(map(stacked, layer)) for layer in alike])
         losses = torch.stack(list(_own_losses(group, streams, out)))
@@ -147,16 +147,16 @@ class Cohort:
             f"{layers} whole", group, [], lambda: Batch(self._features(group), layers)
         )
 
-    def _labelled(self, group: Sequence[Client], layers: int) -> tuple[Batch, Tensor]:
+    def _labelled(self, group: Sequence[Client], layers: int, outputs: int) -> tuple[Batch, Tensor]:
         """With the targets: clients by classes by nodes, each label with its share of the loss."""
         nodes, labels = [c.labels.nodes for c in group], [c.labels.y for c in group]
 
         def make() -> tuple[Batch, Tensor]:
-            identity = torch.eye(group[0].labels.classes, dtype=group[0].graph.x.dtype)
+            identity = torch.eye(outputs, dtype=group[0].graph.x.dtype)
             targets = pad_sequence([identity[y] / len(y) for y in labels], batch_first=True)
             return Batch(self._features(group), layers, nodes), targets.mT.contiguous()
 
-        return self._once(f"{layers} labelled", group, nodes + labels, make)
+        return self._once(f"{layers} to {outputs} labelled", group, nodes + labels, make)
 
     def _features(self, group: Sequence[Client]) -> Features:
         return self._once("features", group, [], lambda: Features([c.graph for c in group]))
@@ -180,9 +180,9 @@ def _layers(client: Client) -> Layers:
     has_labels = client.labels.y.ndim == 1 and len(client.labels) > 0
     if not (has_labels and keeps(client, "fit", "train", "objective") and is_fixed(client.graph)):
         return []
-    layers = layers_of(client.model)
-    is_free = all(each.requires_grad and not has_gradient_hooks(each) for each in chain(*layers))
-    return layers if is_free else []
+    tensors = list(chain(*(layers := layers_of(client.model))))
+    is_free = all(each.requires_grad and not has_gradient_hooks(each) for each in tensors)
+    return layers if is_free and len(set(tensors)) == len(tensors) else []
 
 
 def _tensors_of(graph: Graph) -> list[Tensor]:

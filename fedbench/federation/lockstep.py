@@ -12,16 +12,15 @@ from torch import Tensor
 from ..models.backbones.gcn import layers_of
 from ..models.kernels.batch import side_by_side
 from ..models.kernels.fused_gcn import Wiring, cross_entropy_gradients
-from ..models.kernels.lean_optimizers import LeanAdam, LeanSGD
 from .client import Client, is_plain
 from .messages import Channel
 from .weights import Weights, named_tensors
 
 
 def can_keep_step(client: Client) -> bool:
-    """Its optimiser must treat each number alone, and its model hold nothing but the layers."""
-    is_bare = len(named_tensors(client.model)) == sum(map(len, layers_of(client.model)))
-    return is_plain(client) and type(client.optimizer) in (LeanAdam, LeanSGD) and is_bare
+    """Its model must hold nothing but the layers."""
+    layers = layers_of(client.model)
+    return is_plain(client) and len(named_tensors(client.model)) == sum(map(len, layers))
 
 
 class Lockstep:
@@ -57,8 +56,8 @@ class Lockstep:
         clock.step = 0
         for stack in self._stacks.values():
             stack.grad = None  # so that the next batch finds that memory, which is still cached
-        sent = up.carry(self._stacks)
-        rows = zip(self.clients, *(each.unbind() for each in sent.values()), strict=True)
+        sent = up.carry({name: stack.unbind() for name, stack in self._stacks.items()})
+        rows = zip(self.clients, *sent.values(), strict=True)
         return {client.id: Weights(zip(sent, own, strict=True)) for client, *own in rows}
 
     def disband(self) -> None:

@@ -11,7 +11,7 @@ from torch.nn.utils import clip_grad_norm_
 from ..plugins.choice import choose
 from .clock import Clock
 from .method import Method
-from .optimizers import Optimizer
+from .optimizers import SGD, Adam, Optimizer
 from .schedules import Constant
 
 if TYPE_CHECKING:
@@ -27,6 +27,11 @@ def client_optimizer(method: Method, settings: "Settings") -> tuple[Optimizer, f
         return settings.optimizer.plugin, method.lr or settings.lr, decay
     own = choose(Optimizer, method.optimizer).plugin
     return own, method.lr or own.lr or own.usual_lr(on_server=False), decay
+
+
+def treats_numbers_alike(method: Method, settings: "Settings") -> bool:
+    """If so, one optimiser over the clients' stacked weights does what each of theirs would."""
+    return not settings.clip and type(client_optimizer(method, settings)[0]) in (SGD, Adam)
 
 
 def for_clients(method: Method, settings: "Settings", clock: Clock) -> OptimizerMaker:

@@ -41,7 +41,7 @@ def call_all(
 ) -> list[R]:
     """Runs a method on many clients, with the same arguments. Replies come in the peers' order."""
     cohort = list(peers)
-    return _sent(cohort, fn, ((peer.id, args, kwargs) for peer in cohort))
+    return _sent(cohort, fn, [(peer.id, args, kwargs) for peer in cohort])
 
 
 def call_each(peers: Iterable[Peer], fn: Callable[..., R], /, *arguments: Iterable[Any]) -> list[R]:

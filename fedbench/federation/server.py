@@ -57,7 +57,10 @@ class Server:
         """Each peer's upload. All train at once, unless `train` is overridden."""
         if getattr(self.train, "__func__", None) is not _PLAIN_TRAIN:
             return [self.train(peer) for peer in peers]
-        call_each(peers, Client.receive, map(self.download, peers))
+        if getattr(self.download, "__func__", None) is _PLAIN_DOWNLOAD:
+            call_all(peers, Client.receive, self.weights)
+        else:
+            call_each(peers, Client.receive, map(self.download, peers))
         return call_all(peers, Client.fit)
 
     def train(self, peer: Peer) -> Weights:
@@ -95,4 +98,4 @@ class Server:
         self.log(flagged=[peer.id in flagged for peer in self.peers])
 
 
-_PLAIN_TRAIN = Server.train
+_PLAIN_TRAIN, _PLAIN_DOWNLOAD = Server.train, Server.download

@@ -15,6 +15,7 @@ from .holding import Holding
 from .liars import Lying, poisoned
 from .messages import Channel
 from .method import Method
+from .optimizer_makers import treats_numbers_alike
 from .rounds import Rounds
 from .transport import InProcess
 from .weights import Weights, named_tensors
@@ -53,7 +54,7 @@ class Federation(Rounds):
         self.clients = [blueprint.client(id, holding) for id, holding in enumerate(self.holdings)]
         in_process = InProcess(self.clients, seed, self.down, self.up)
         if together and not settings.batch_size:
-            in_process.batch(may_keep_step=not settings.clip)  # a norm is each client's own
+            in_process.batch(may_keep_step=treats_numbers_alike(method, settings))
         transport = Lying(in_process, self.clients, attack, liars, seed) if attack else in_process
         self._cohort = in_process.cohort
         self._scoring_stream = TorchStream(stream(seed, "scoring"))

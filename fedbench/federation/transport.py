@@ -33,26 +33,24 @@ class InProcess:
         self.cohort = Cohort(self._dropout, may_keep_step)
 
     def call(self, name: str, requests: Iterable[Request]) -> list[Any]:
-        done: Mapping[int, Any] = {}
-        if self.cohort and name in ("receive", "fit"):
-            done = self._together(self.cohort, name, requests := list(requests))
-        elif self.cohort and name != "setup":
-            self.cohort.disband()
+        done = self._together(self.cohort, name, requests) if self.cohort else {}
         return [done[id] if id in done else self._answer(name, id, *rest) for id, *rest in requests]
 
-    def _together(self, cohort: Cohort, name: str, requests: list[Request]) -> Mapping[int, Any]:
-        """The replies that the cohort can give. All clients must get the same message."""
-        ids, (_, first, _) = {id for id, *_ in requests}, requests[0]
-        same = (
-            not kwargs and list(map(id, args)) == list(map(id, first))
-            for _, args, kwargs in requests
-        )
-        if len(ids) == len(requests) and all(same):
-            if name == "fit" and not first:
-                return cohort.fit([self._clients[each] for each in sorted(ids)], self._up)
-            if name == "receive" and list(map(type, first)) == [Weights]:
-                return dict.fromkeys(ids) if cohort.receive(ids, first[0], self._down) else {}
-        if name == "fit":
+    def _together(
+        self, cohort: Cohort, name: str, requests: Iterable[Request]
+    ) -> Mapping[int, Any]:
+        """The replies that the cohort can give, if all clients get one and the same message.
+
+        Any other requests are made as they are sent, since a server may refill one object for each.
+        """
+        if isinstance(requests, list) and not any(kwargs for *_, kwargs in requests):
+            ids, first = {id for id, *_ in requests}, requests[0][1]
+            if len(ids) == len(requests) and all(args is first for _, args, _ in requests):
+                if name == "fit" and not first:
+                    return cohort.fit([self._clients[id] for id in sorted(ids)], self._up)
+                if name == "receive" and list(map(type, first)) == [Weights]:
+                    return dict.fromkeys(ids) if cohort.receive(ids, first[0], self._down) else {}
+        if name not in ("setup", "receive"):
             cohort.disband()
         return {}
 

@@ -1,5 +1,6 @@
 """What methods.toml says of a row's method, which a report never loads."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,9 +18,9 @@ def credited(method: str, credits: Credits) -> str | None:
 
 def as_in_papers(view: View, methods: Iterable[str], credits: Credits) -> View:
     """With `aura:sfa=0` labelled as "AURA, sfa=0". A suite's own labels stay."""
-    spelt = {method: _spelt(method, credits) for method in methods}
-    names = list(spelt.values())
-    unambiguous = {method: name for method, name in spelt.items() if names.count(name) == 1}
+    spelt = {method: view.labels.get(method) or _spelt(method, credits) for method in methods}
+    counts = Counter(spelt.values())
+    unambiguous = {method: name for method, name in spelt.items() if counts[name] == 1}
     return replace(view, labels={**unambiguous, **view.labels})
 
 

@@ -50,6 +50,7 @@ def glances(board: Sequence[Column]) -> list[Glance]:
 def _glance(protocol: str, board: Sequence[Column]) -> Glance:
     view, ranks, level = board[0].view, mean_ranks(board), levels(board)
     ranked = [method for method, each in ranks.items() if len(each) == len(contested(board))]
+    ranked = ranked if len(ranked) > 1 else []  # to come first alone says nothing
     cells, personal = {c.method: c for each in board for c in each.cells}, marked_personal(board)
     lines = [
         Standing(
@@ -69,7 +70,10 @@ def _glance(protocol: str, board: Sequence[Column]) -> Glance:
         else f"Each cell is a score, since {baseline} was not run."
     )
     legend += " A setting in brackets is not ranked." * any(c.hidden_classes for c in board)
-    legend += f" {phrases.LEVEL}"
+    legend += " A method has a place if it and another are ranked in every setting." * (
+        len(ranked) < len(cells)
+    )
+    legend += f" {phrases.LEVEL}" * bool(ranked)
     return Glance(f"Protocol {protocol}", legend, [_header(c, board) for c in board], lines)
 
 

@@ -104,7 +104,7 @@ class CRGNN(Method):
         "No code by the authors was found. The three parts are those of the abstract, but their "
         "formulas are unverified, the consistency term most of all. The defaults are NoisyGL's.",
         "A centralised method, used here under FedAvg. It is not CGNN, and does not relabel.",
-        "In each step, both pair terms use 64 random nodes of a client. sample=4096 takes all.",
+        "In each step, both pair terms use 64 random nodes of a client. `sample` sets that number.",
     )
     client = CRClient
 

@@ -177,7 +177,7 @@ class FedRGL(Method):
         "A score equal to its bar is clean; otherwise a class of one node is always suspect.",
         "The agreement term is a true Jensen-Shannon divergence, which the authors' code is not.",
         "The projection head draws a dropout mask of its own.",
-        "In each step, the contrast uses 128 random nodes of a client. sample=4096 takes all.",
+        "In each step, the contrast uses 128 random nodes of a client. `sample` sets that number.",
     )
     client = RGLClient
     server = RGLServer

@@ -173,3 +173,12 @@ def test_lean_sgd_is_torchs_bit_for_bit(momentum, decay):
             weights.sin().sum().backward()
             optimizer.step()
     assert torch.equal(ours, theirs)
+
+
+@pytest.mark.parametrize("item", ["sgd:momentum=0.9", "adam"])
+def test_a_parameter_may_be_part_of_a_larger_tensor(item):
+    whole, apart = torch.ones(3, 4), torch.ones(3, 2)
+    for parameter in (whole[:, :2], apart):
+        parameter.grad = torch.arange(6.0).view(3, 2)
+        choose(Optimizer, item).plugin.build([parameter], 0.1, 0).step()
+    assert torch.equal(whole, torch.cat([apart, torch.ones(3, 2)], dim=1))

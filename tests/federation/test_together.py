@@ -9,6 +9,7 @@ from torch.testing import assert_close
 from fedbench import Client, Method, Server, Weights, call_all
 from fedbench.evaluation.hand_out import hand_out
 from fedbench.federation.lockstep import Lockstep
+from fedbench.federation.optimizers import SGD
 from fedbench.federation.simulation import Federation
 from fedbench.models.kernels import fused_gcn as kernel
 from fedbench.models.kernels.batch import stacked
@@ -121,6 +122,62 @@ def test_plain_clients_keep_step_until_they_are_called_otherwise(monkeypatch, ho
     method = type("Interrupted", (Method,), {"server": Interrupting, "how": how})()
     assert_same_either_way(method, optimizer=optimizer, partition="random")
     assert rounds == ([0, 1, 2, 3] if how == "none" else [0, 1])
+
+
+def test_a_server_may_refill_one_download_for_each_peer():
+    class Refilling(Server):
+        def setup(self):
+            self.buffer = Weights()
+
+        def download(self, peer):
+            self.buffer.update(self.weights / (1 + peer.id))
+            return self.buffer
+
+    assert_same_either_way(type("Refilled", (Method,), {"server": Refilling})())
+
+
+def test_an_optimiser_that_tells_biases_by_their_shape():
+    class Sparing(SGD):
+        def build(self, parameters, lr, weight_decay):
+            groups = [{"params": p, "weight_decay": 0.1 * (p.ndim > 1)} for p in parameters]
+            return super().build(groups, lr, 0)
+
+    assert_same_either_way("fedavg", optimizer=Sparing())
+
+
+def test_a_model_with_more_outputs_than_classes():
+    assert_same_either_way(type("Wider", (Method,), {"build": lambda _, make: make(outputs=9)})())
+
+
+def test_tied_layers():
+    def build(_, backbone):
+        model = backbone(layers=4)
+        model.layers[2].weight = model.layers[1].weight
+        return model
+
+    assert_same_either_way(type("Tied", (Method,), {"build": build})())
+
+
+def test_a_gradient_from_outside_the_model_lasts_one_step():
+    class Counting(Client):
+        def setup(self):
+            self.extra = torch.zeros(1, requires_grad=True)
+            self.optimizer.add_param_group({"params": self.extra})
+
+        def adjust_gradients(self):
+            self.extra.sum().backward()
+            assert self.extra.grad == 1
+
+    assert_same_either_way(type("Counted", (Method,), {"client": Counting})())
+
+
+def test_an_upload_holds_no_other_clients_memory():
+    class Weighing(Server):
+        def aggregate(self, uploads):
+            tensors = [each for upload in uploads.values() for each in upload.values()]
+            assert all(each.untyped_storage().nbytes() == each.nbytes for each in tensors)
+
+    assert_same_either_way(type("Weighed", (Method,), {"server": Weighing})())
 
 
 def test_a_patched_client_class_does_not_keep_step(monkeypatch):

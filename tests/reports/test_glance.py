@@ -8,6 +8,7 @@ from bs4 import BeautifulSoup
 
 import fedbench
 from fedbench.reports.columns import columns, levels
+from fedbench.reports.credits import as_in_papers
 from fedbench.reports.glance import glances
 from fedbench.reports.statistics import level_places
 from fedbench.reports.view import View
@@ -61,6 +62,17 @@ def test_cells_are_shaded_by_their_difference_from_fedavg():
         (3, "60.0", None),
         (4, "-4.6*", pytest.approx(-0.46)),
     ]
+
+
+def test_a_method_that_alone_is_in_every_setting_has_no_place():
+    rivals = [row_of("a", score=90), row_of("b", score=90, noise="pair:0.2")]
+    (glance,) = glances(columns([*rivals, row_of(), row_of(noise="pair:0.2")], View()))
+    assert [line.place for line in glance.lines] == [None] * 3
+
+
+def test_a_papers_name_never_repeats_a_label():
+    view, credits = View(labels={"fedprox:mu=1": "FedProx"}), {"fedprox": {"name": "FedProx"}}
+    assert as_in_papers(view, ["fedprox", "fedprox:mu=1"], credits).label("fedprox") == "fedprox"
 
 
 def test_a_page_of_many_methods_opens_with_the_picture_and_holds_no_figure(tmp_path):

@@ -62,8 +62,8 @@ def _refuse_doubtful_twins(
         elif sizes[name] <= RARE and not re.search(r"\d", name) and folded(name) not in MARKERS:
             for near in get_close_matches(folded(name), common, 1, 0.8):
                 fault = (
-                    f"looks like a slip for {common[near]!r}. Mend it or, if it is a name of its own, "
-                    "add the key names=merged."
+                    f"looks like a slip for {common[near]!r}. Mend it or, if it is a name of its "
+                    "own, add the key names=merged."
                 )
         for column in columns if fault else ():
             column.refuse(column.text == text, str(fault))

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+Tensors = list[Tensor]
+
 
 class _Lean(Optimizer):
     def add_param_group(self, param_group: dict[str, Any]) -> None:
@@ -21,20 +23,26 @@ class _Lean(Optimizer):
         for group in self.param_groups:
             if parameters := [p for p in group["params"] if p.grad is not None]:
                 with torch.no_grad():
-                    self._update(parameters, list(map(_gradient, parameters)), group)
+                    # A fused step takes it for granted that each tensor is one block of memory.
+                    whole = [each.contiguous() for each in parameters]
+                    gradients = [each.grad.contiguous() for each in parameters]
+                    self._update(parameters, whole, gradients, group)
+                    for parameter, stepped in zip(parameters, whole, strict=True):
+                        if stepped is not parameter:
+                            parameter.copy_(stepped)
                 torch.autograd.graph.increment_version(parameters)  # fused steps leave that undone
         return loss
 
     step.hooked = True  # type: ignore[attr-defined]  # keeps torch's profiling wrapper off
 
-    def _update(self, parameters: list[Tensor], gradients: list[Tensor], group: Any) -> None:
+    def _update(self, keys: Tensors, parameters: Tensors, gradients: Tensors, group: Any) -> None:
         raise NotImplementedError
 
     def _states(self, parameters: list[Tensor], *means: str) -> list[dict[str, Any]]:
         states = [self.state[parameter] for parameter in parameters]
         for parameter, state in zip(parameters, states, strict=True):
             if not state:
-                state.update({name: torch.zeros_like(parameter) for name in means}, step=0)
+                state.update({name: parameter.new_zeros(parameter.shape) for name in means}, step=0)
             state["step"] += 1
         return states
 
@@ -47,8 +55,8 @@ class LeanSGD(_Lean):
     ) -> None:
         super().__init__(parameters, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
 
-    def _update(self, parameters: list[Tensor], gradients: list[Tensor], group: Any) -> None:
-        states = self._states(parameters, "momentum_buffer") if group["momentum"] else []
+    def _update(self, keys: Tensors, parameters: Tensors, gradients: Tensors, group: Any) -> None:
+        states = self._states(keys, "momentum_buffer") if group["momentum"] else []
         torch._fused_sgd_(
             parameters,
             gradients,
@@ -77,8 +85,8 @@ class LeanAdam(_Lean):
         defaults = {"lr": lr, "weight_decay": weight_decay, "betas": betas, "eps": eps}
         super().__init__(parameters, defaults)
 
-    def _update(self, parameters: list[Tensor], gradients: list[Tensor], group: Any) -> None:
-        states, device = self._states(parameters, "exp_avg", "exp_avg_sq"), parameters[0].device
+    def _update(self, keys: Tensors, parameters: Tensors, gradients: Tensors, group: Any) -> None:
+        states, device = self._states(keys, "exp_avg", "exp_avg_sq"), parameters[0].device
         torch._fused_adam_(
             parameters,
             gradients,
@@ -94,13 +102,6 @@ class LeanAdam(_Lean):
             amsgrad=False,
             maximize=False,
         )
-
-
-def _gradient(parameter: Any) -> Any:
-    """In its parameter's memory layout, which a fused step takes for granted."""
-    if (gradient := parameter.grad).stride() == parameter.stride():
-        return gradient
-    return torch.empty_like(parameter).copy_(gradient)
 
 
 @lru_cache(maxsize=64)

@@ -20,7 +20,9 @@ def overviews(board: Sequence[Column], view: View) -> Iterator[Drawing]:
 
 def overview(glance: Glance, view: View) -> Drawing:
     lines, count = glance.lines, len(glance.headers)
-    title = f"{glance.title}: points above {view.label(view.baseline)}, at {view.when}"
+    has_gains = any(cell.value is not None for line in lines for cell in line.cells)
+    shown = f"points above {view.label(view.baseline)}" if has_gains else "scores"
+    title = f"{glance.title}: {shown}, at {view.when}"
     width, height = max(7, 0.5 * count + 4.5), 0.22 * len(lines) + 2.2
     drawing = canvas(f"overview {glance.title}", title, width, height)
     gains, places = drawing.figure.subplots(1, 2, sharey=True, width_ratios=[max(count, 4), 3])

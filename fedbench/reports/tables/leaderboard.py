@@ -63,7 +63,8 @@ def _ranks(board: Sequence[Column], view: View) -> list[Table]:
     for protocol, each in protocols.items():
         if len(own := contested(each)) < 2:
             continue
-        cells, level = {cell.method: cell for column in own for cell in column.cells}, levels(own)
+        cells = {cell.method: cell for column in own for cell in column.cells}
+        level = {} if view.order else levels(own)  # lines in another order would hide the places
         places = sorted(mean_ranks(own).items(), key=lambda entry: view.position(entry[0]))
         lines = [
             [
