@@ -74,6 +74,7 @@ BACKBONE_DEFAULTS = {"personalized": {"hidden": 128, "head": True}}
 """By protocol, for the parameters of whichever backbone is chosen."""
 TASK_DEFAULTS: dict[str, dict[str, object]] = {
     "node": {},
-    "graph": {"partition": "random", "split": "0.6/0.2/0.2"},
-    "link": {"split": "0.8/0.1/0.1", "metric": "auroc", "balance": "none"},
+    "graph": {"partition": "random", "split": "0.6/0.2/0.2", "clip": 1},
+    "link": {"split": "0.8/0.1/0.1", "metric": "auroc", "balance": "none", "clip": 1},
 }
+"""A product or a sum of nodes has steep gradients, under which SGD now and then diverges."""

@@ -22,7 +22,7 @@ FOLLOWS_FROM = {
     "data": ("features", "component"),
     "features": ("privacy",),
     "lr": ("optimizer",),
-    **dict.fromkeys(("split", "metric", "balance"), ("task",)),
+    **dict.fromkeys(("split", "metric", "balance", "clip"), ("task",)),
 }
 
 

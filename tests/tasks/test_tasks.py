@@ -69,6 +69,11 @@ def test_the_check_of_tasks_sees_a_leak(monkeypatch):
         CHECKS[-1](leaky)
 
 
+@pytest.mark.parametrize(("task", "clip"), [("node", 0), ("link", 1), ("graph", 1)])
+def test_tasks_with_steep_gradients_clip_them(task, clip):
+    assert small_job("fedavg", task=task).settings.clip == clip
+
+
 def test_a_graphs_logits_do_not_depend_on_the_other_graphs():
     job = small_job("fedavg", task="graph")
     trial = trial_of(job).run()
