@@ -23,7 +23,7 @@ def test_the_terms_by_hand():
         torch.stack(list(rows))
     )  # the second node is not sure enough
     assert [term.item() for term in terms] == near([0.1643, 0.0874])
-    assert view_contrast(torch.eye(2), torch.eye(2)).item() == near(0.2395)
+    assert view_contrast(torch.eye(2).repeat(2, 1)).item() == near(0.2395)
 
 
 def test_clients_count_by_inverse_entropy_whatever_their_size():

@@ -111,7 +111,7 @@ def test_the_command_writes_png_and_pdf_and_more_where_there_are_records(here, i
         record.write_text("{")
     (here / "results" / "results.csv").touch()
     invoke("report results --figures damaged")
-    assert kinds("damaged") == {"ranks", "traffic"}
+    assert kinds("damaged") == {"overview", "ranks", "traffic"}
     invoke("report results --out bare/results.csv")
     invoke("report bare --figures some")
-    assert kinds("some") == {"ranks", "traffic"}
+    assert kinds("some") == {"overview", "ranks", "traffic"}
