@@ -31,7 +31,7 @@ from .lockstep import Lockstep, can_keep_step
 from .messages import Channel
 from .weights import Weights, named_tensors
 
-MOST_NUMBERS = {"cpu": 2**21}
+MOST_NUMBERS = {"cpu": 2**22}
 """Weights and hidden activations of a batch. On a CPU, more would not stay in its cache."""
 MOST_NUMBERS_ELSEWHERE = 2**27
 MOST_PADDING = 1.5

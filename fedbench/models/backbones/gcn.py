@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..graph import Graph
 from ..kernels.dropout import dropout
-from ..kernels.fused_gcn import Wiring, can_fuse, fused_gcn, is_hooked, times
+from ..kernels.fused_gcn import Wiring, can_fuse, fused_gcn, is_hooked
 from ..model import Ability, Backbone, Model, Output
 from .stack import glorot
 
@@ -56,7 +56,7 @@ class GCNModel(Model):
                 z = z + graph.foreign_sums @ first.weight
             for layer in later:
                 pre_activation, hidden = z, z.relu()
-                z = layer(times(dropout(hidden, self.dropout, self.training), layer.weight), graph)
+                z = layer(dropout(hidden, self.dropout, self.training) @ layer.weight, graph)
             outputs.append(Output(z, hidden, pre_activation))
         return outputs
 

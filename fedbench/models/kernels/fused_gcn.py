@@ -17,7 +17,6 @@ from ..model import Output
 from .dropout import dropout_factors
 from .sparse import SparseMatrix
 
-NARROW = 16
 Layers = Sequence[Sequence[Tensor]]
 """Each layer's weight, its bias and, if the model has one, its weight of a node itself."""
 
@@ -79,7 +78,7 @@ def _forward(wiring: Wiring, layers: Layers) -> tuple[Output, list[Any], list[Te
     """The output, each layer's input, and those rows of its X W that the way back needs."""
     inputs, products = [wiring.x], []
     for number, (weight, bias, *own) in enumerate(layers):
-        product = times(inputs[-1], weight)
+        product = inputs[-1] @ weight
         z = (wiring.hops[number] @ product).add_(bias.unsqueeze(-2))
         if own:
             if wiring.own_rows:
@@ -129,7 +128,7 @@ def _backward(
                 spread.flatten(0, -2).index_add_(0, wiring.own_rows[number], rows)
             else:
                 spread.addcmul_(gradient, own[0].unsqueeze(-2))
-        found += [gradient.sum(dim=-2), times(x.mT if isinstance(x, Tensor) else x.T, spread)]
+        found += [gradient.sum(dim=-2), (x.mT if isinstance(x, Tensor) else x.T) @ spread]
         if number:
             # A layer's input is positive exactly where both the ReLU and dropout let it pass.
             gradient = _where_positive(spread @ (weight.mT * (1 / (1 - wiring.rate))), x)
@@ -137,14 +136,6 @@ def _backward(
                 gradient += further.pop(0)
     sides = (torch.cat(list(each), dim=1) for each in (arriving, products))
     return wiring.hops[0].dots(*sides) if arriving else None, found[::-1]
-
-
-def times(a: Any, b: Tensor) -> Tensor:
-    """a @ b. With few columns, as for classes, MKL is up to four times faster on the transposes."""
-    if isinstance(a, Tensor) and b.shape[-1] < NARROW <= a.shape[-2]:
-        return (b.mT.contiguous() @ a.mT).mT.contiguous()
-    product: Tensor = a @ b
-    return product
 
 
 def _where_positive(gradient: Tensor, x: Tensor) -> Tensor:
