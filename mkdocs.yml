@@ -10,6 +10,7 @@ hooks: [docs/reference.py]
 exclude_docs: |
   figures.py
   reference.py
+  studies
   tables.py
   __pycache__
 validation:

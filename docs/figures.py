@@ -11,7 +11,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from fedbench.reports.columns import Column, columns
 from fedbench.reports.figures import file_stem, rendered
-from fedbench.reports.figures.overview import ranks, traffic
+from fedbench.reports.figures.glance import overviews
 from fedbench.reports.figures.parameters import against_parameters
 from fedbench.reports.figures.style import Drawing
 from fedbench.reports.figures.trends import against_settings
@@ -20,8 +20,8 @@ from fedbench.results.description import Description
 from fedbench.results.results_csv import read_csv
 
 BOARDS = Path(__file__).parents[1] / "leaderboards"
-HEADLINE = BOARDS / "label-noise/noise-uniform-noise-cora-10-clients.png"
-MANUAL_COPY = Path(__file__).with_name("noise.png")
+HEADLINE = BOARDS / "label-noise/overview-protocol-standard.png"
+MANUAL_COPY = Path(__file__).with_name("overview.png")
 """A page of the manual can only show files of its own folder."""
 SOURCE = "Source"
 """The PNG's text field that says which results it shows, so that a test can find a stale one."""
@@ -33,24 +33,16 @@ def heat_maps(board: Sequence[Column], view: View) -> Iterator[Drawing]:
     return (each for each in against_parameters(board, view) if each.name.startswith("heat"))
 
 
-ROBUST = "fedavg", "aura", "feddc", "ripple", "scaffold"
 # Each drawer stands with the methods that it shows; none means all.
 FIGURES: dict[str, list[tuple[Drawer, Sequence[str]]]] = {
-    "standard": [(ranks, ())],
-    "label-noise": [(ranks, ()), (against_settings, (*ROBUST, "fedrgl"))],
-    "personalized": [(ranks, ()), (against_settings, ("fedavg", "fedaux", "fedpub", "local"))],
-    "label-noise-large": [(ranks, ())],
-    "aura-studies": [(heat_maps, ())],
-    "fedaux-studies": [(heat_maps, ())],
-    "client-counts": [(ranks, ()), (against_settings, ROBUST)],
-    "noisy-clients": [(traffic, ())],
-    "tuned": [(ranks, ())],
-    "survey": [(ranks, ())],
+    "label-noise": [(overviews, ())],
+    "personalized": [(overviews, ())],
+    "threats": [(overviews, ())],
+    "tasks": [(overviews, ())],
+    "tuned": [(overviews, ())],
+    "aura-paper": [(heat_maps, ())],
+    "fedaux-paper": [(heat_maps, ()), (against_settings, ("fedavg", "fedpub", "local"))],
 }
-
-
-def boards() -> list[str]:
-    return [board for board in FIGURES if (BOARDS / board / "results.csv").exists()]
 
 
 def digest(board: str) -> str:
@@ -79,6 +71,6 @@ def redraw(board: str) -> None:
 
 
 if __name__ == "__main__":
-    for name in boards():
+    for name in FIGURES:
         redraw(name)
     shutil.copyfile(HEADLINE, MANUAL_COPY)

@@ -43,11 +43,9 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 def boards() -> Iterator[tuple[str, str]]:
     """Their overview, and each as the page that `fedbench report` makes."""
     index = (ROOT / BOARDS).read_text(encoding="utf-8").replace("](../docs/", "](../")
-    index = re.sub(r"\[([^]]+)]\([^)]+/suite.toml\)", r"\1", index)
     yield BOARDS, index.replace("/leaderboard.md)", ".html)")
-    for name, folder in shipped().items():
-        if (folder / "results.csv").exists():
-            yield f"leaderboards/{name}.html", report_page(name)
+    for name in shipped():
+        yield f"leaderboards/{name}.html", report_page(name)
 
 
 @cache

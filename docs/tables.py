@@ -5,6 +5,7 @@ A page asks for one with `<!-- table: NAME ARGUMENTS -->`, and it ends at `<!-- 
 
 import csv
 import re
+import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,8 +13,8 @@ from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
-from scipy.stats import kendalltau
 from tabulate import tabulate
 
 from fedbench import Method
@@ -27,13 +28,13 @@ from fedbench.plugins.choice import choose
 from fedbench.plugins.plugin import Kind
 from fedbench.reports import phrases
 from fedbench.reports.columns import Cell, Column, columns, contested, mean_ranks
-from fedbench.reports.statistics import paired, ranks
-from fedbench.reports.view import METRICS, View
+from fedbench.reports.statistics import Difference, paired
+from fedbench.reports.view import View
 from fedbench.results.record import Row
 from fedbench.results.results_csv import read_csv
 
 ROOT = Path(__file__).parents[1]
-BOARDS = ROOT / "leaderboards"
+BOARDS, STUDIES = ROOT / "leaderboards", ROOT / "docs/studies"
 PAGES = [
     ROOT / "README.md",
     ROOT / "docs/methods.md",
@@ -44,7 +45,7 @@ PAGES = [
     BOARDS / "README.md",
 ]
 BLOCK = re.compile(r"(?s)(<!-- table: ([^\n]+) -->\n).*?(<!-- end -->)")
-USUAL_CLIENTS = 10
+USUAL_CLIENTS, SEEDS_FOR_A_VERDICT = 10, 3
 RECIPE = "optimizer", "lr", "schedule", "features", "backbone"
 
 Lines = Iterator[dict[str, str]]
@@ -53,8 +54,7 @@ Lines = Iterator[dict[str, str]]
 @cache
 def rows_of(board: str) -> list[Row]:
     """A method that the board holds in one variant only goes by its name."""
-    path = BOARDS / board / "results.csv"
-    rows = read_csv(path) if path.exists() else []
+    rows = read_csv((BOARDS if (BOARDS / board).exists() else STUDIES) / board / "results.csv")
     variants = Counter(item.partition(":")[0] for item in {row.method for row in rows})
     names = (row.method.partition(":")[0] for row in rows)
     return [
@@ -74,18 +74,8 @@ def published(paper: str) -> dict[tuple[str, str, int], dict[str, float]]:
     return scores
 
 
-def compared(paper: str, boards: Sequence[str]) -> Iterator[tuple[Column, dict[str, float]]]:
-    """Our settings that the paper has too, with the paper's methods only, and its scores."""
-    for column in columns([row for board in boards for row in rows_of(board)], View()):
-        row = column.example
-        if theirs := published(paper).get((row.dataset, row.noise, row.clients)):
-            yield replace(column, cells=[c for c in column.cells if c.method in theirs]), theirs
-
-
 def place(column: Column) -> str:
     row = column.example
-    if row.protocol == "personalized":
-        return f"{row.dataset}, {row.clients} clients"
     clients = "" if row.clients == USUAL_CLIENTS else f", {row.clients} clients"
     overlap = ", overlapping clients" * (row.settings["partition"] == "overlap")
     return f"{row.dataset}, `{row.noise}`{clients}{overlap}"
@@ -93,10 +83,6 @@ def place(column: Column) -> str:
 
 def cells_of(column: Column) -> dict[str, Cell]:
     return {cell.method: cell for cell in column.cells}
-
-
-def cells_by_place(board: str) -> dict[str, dict[str, Cell]]:
-    return {place(column): cells_of(column) for column in columns(rows_of(board), View())}
 
 
 def mean(cell: Cell | None, field: str = "score", form: str = ".1f") -> str:
@@ -109,126 +95,77 @@ def gain(cell: Cell, over: Cell) -> str:
 
 def index(*boards: str) -> Lines:
     for board in boards:
-        suite = Suite.read(BOARDS / board, {})
-        planned = len({run.place for grid in suite.grids for run in grid.runs()})
-        stored = sum(row.status != "failed" for row in rows_of(board))
+        rows = rows_of(board)
         yield {
-            "Board": f"[`{board}`]({board}/{'leaderboard.md' if stored else 'suite.toml'})",
-            "Subject": str(suite.heading.title),
-            "Runs stored": f"{stored:,} of {planned:,}",
+            "Board": f"[`{board}`]({board}/leaderboard.md)",
+            "Subject": str(Suite.read(BOARDS / board, {}).heading.title),
+            "Protocol": ", ".join(sorted({f"`{row.protocol}`" for row in rows})),
+            "Runs": f"{len(rows):,}",
         }
 
 
-def leaders(
-    settings: Sequence[Column], best: int, also: Sequence[str]
-) -> Iterator[tuple[str, dict[str, str]]]:
-    """The `best` so many methods by mean rank and `also` these, each with its line's start."""
+def headline(board: str, noise: str, best: str, *also: str) -> Lines:
+    """The `best` so many by mean rank over all settings, and `also` these, at one noise."""
+    settings = contested(columns(rows_of(board), View()))
+    shown = [column for column in settings if column.example.noise == noise]
     for position, (method, places) in enumerate(mean_ranks(settings).items(), 1):
-        if position <= best or method in also:
-            name = str(phrases.name(cells_of(settings[0])[method]))
-            yield method, {"#": str(position), "Method": name, "Mean rank": f"{fmean(places):.1f}"}
+        if position <= int(best) or method in also:
+            yield {
+                "#": str(position),
+                "Method": str(phrases.name(cells_of(settings[0])[method])),
+                "Mean rank": f"{fmean(places):.1f}",
+            } | {place(column): str(phrases.score(column.cell(method))) for column in shown}
 
 
-def headline(board: str, noises: str, best: str, *also: str) -> Lines:
-    """The mean rank covers all ranked settings, whichever `noises` are shown."""
-    settings = contested(columns(rows_of(board), View()))
-    shown = [column for column in settings if column.example.noise in noises.split(",")]
-    for method, line in leaders(settings, int(best), also):
-        yield line | {place(column): str(phrases.score(column.cell(method))) for column in shown}
-
-
-def standings(board: str, best: str, *also: str) -> Lines:
-    """As `headline`, with a mean rank for each graph in place of the scores."""
-    settings = contested(columns(rows_of(board), View()))
-    by_graph = {
-        graph: mean_ranks([column for column in settings if column.example.dataset == graph])
-        for graph in sorted({column.example.dataset for column in settings})
-    }
-    for method, line in leaders(settings, int(best), also):
-        yield line | {graph: f"{fmean(each[method]):.1f}" for graph, each in by_graph.items()}
-
-
-def scores(paper: str, board: str, graph: str) -> Lines:
-    settings = [each for each in compared(paper, [board]) if each[0].example.dataset == graph]
-    for method in settings[0][1]:
-        yield {"Method": f"`{method}`"} | {
-            place(column): f"{phrases.score(column.cell(method))} ({theirs[method]:.1f})"
-            for column, theirs in settings
-        }
-    if settings[0][0].example.protocol == "personalized":
-        yield {"Method": "guessing"} | {
-            place(column): mean(column.cell("fedavg"), "client_majority_score")
-            for column, _ in settings
-        }
-
-
-def lead(method: str, metric: str, *boards: str) -> Lines:
-    """Over the other methods of the paper that has the method's name. `own` is a graph's metric."""
-    view = View() if metric == "own" else View(metric=metric)
-    for column, theirs in compared(method, boards):
-        (column,) = columns([r for c in column.cells for r in c.rows], view)
-        cells = cells_of(column)
-        own, best = cells.pop(method), max(cells.values(), key=lambda cell: cell.mean or 0)
-        claimed = theirs[method] - max(score for name, score in theirs.items() if name != method)
-        is_published = metric in ("own", column.example.metric)
+def verdicts(method: str) -> Lines:
+    """On the claims of the paper that has the method's name."""
+    claims = tomllib.loads((ROOT / "docs/published/claims.toml").read_text(encoding="utf-8"))
+    papers = published(method)
+    for claim in claims[method]:
+        rivals = {claim["over"]} if "over" in claim else set(next(iter(papers.values()))) - {method}
+        settings = settings_of(claim, f"{method}-paper", rivals)
+        rival = max(sorted(rivals), key=lambda name: validation(name, settings))
+        places = [(c.example.dataset, c.example.noise, c.example.clients) for c in settings]
+        theirs = [papers[each] for each in places if rivals <= papers.get(each, {}).keys()]
+        leads = [each[method] - max(each[name] for name in rivals) for each in theirs]
+        claimed = claim.get("published") or (fmean(leads) if len(leads) == len(places) else None)
+        found = lead(method, rival, settings)
         yield {
-            "Setting": place(column),
-            **({"Published lead": f"{claimed:+.1f}"} if is_published else {}),
-            f"Here, {METRICS[metric]}" if view.metric else "Here": str(phrases.score(own)),
-            "Rank": f"{column.ranks[method]:g} of {len(column.ranks)}" if column.ranks else "-",
-            "vs `fedavg`": gain(own, cells["fedavg"]),
-            "vs the best other": f"{gain(own, best)}, `{best.method}`",
+            "Claim": claim["claim"],
+            "Published": "" if claimed is None else f"{claimed:+.1f}",
+            "Here": phrases.difference(found).text,
+            "Over": f"`{rival}`",
+            "Verdict": verdict(found, claimed),
         }
 
 
-def variants(method: str, board: str) -> Lines:
-    settings = cells_by_place(board)
-    for item in sorted({row.method for row in rows_of(board)}):
-        yield {"Item": f"`{item}`"} | {
-            name: str(phrases.score(cells[item]))
-            + ("" if item == method else f", {gain(cells[item], cells[method])}")
-            for name, cells in settings.items()
-        }
+def settings_of(claim: dict[str, Any], board: str, rivals: set[str]) -> list[Column]:
+    """The ranked ones that the claim is about, and that hold its rivals."""
+    keys = claim.keys() & {"dataset", "noise", "clients"}
+    rows = [row for row in rows_of(board) if all(getattr(row, k) in claim[k] for k in keys)]
+    settings = contested(columns(rows, View(metric=claim.get("metric"))))
+    return [column for column in settings if rivals <= cells_of(column).keys()]
 
 
-def tuning(board: str, untuned: str) -> Lines:
-    defaults = cells_by_place(untuned)
-    for setting, cells in cells_by_place(board).items():
-        for method, cell in cells.items():
-            yield {
-                "Setting": setting,
-                "Method": f"`{method}`",
-                "Tuned": str(phrases.score(cell)),
-                "vs its defaults": gain(cell, defaults[setting][method]),
-                "vs tuned `fedavg`": "" if method == "fedavg" else gain(cell, cells["fedavg"]),
-            }
+def validation(method: str, settings: Sequence[Column]) -> float:
+    return fmean(r.val_score or 0 for c in settings for r in cells_of(c)[method].rows)
 
 
-def moves(usual: Column, other: Column) -> dict[str, tuple[float, float]]:
-    """Each method's rank in both, among the methods that both rank."""
-    methods = sorted(usual.ranks.keys() & other.ranks.keys())
-    before, after = (ranks({m: -each.ranks[m] for m in methods}) for each in (usual, other))
-    return {method: (before[method], after[method]) for method in methods}
+def lead(method: str, rival: str, settings: Sequence[Column]) -> Difference | None:
+    """Each seed that all the settings have gives one pair: the two methods' means over them."""
+    both = [[cells_of(column)[name].scores for column in settings] for name in (method, rival)]
+    seeds = set.intersection(*(set(scores) for each in both for scores in each))
+    return paired(*({s: fmean(scores[s] for scores in each) for s in seeds} for each in both))
 
 
-def tau(usual: Column, other: Column) -> str:
-    return f"{kendalltau(*zip(*moves(usual, other).values(), strict=True)).statistic:.2f}"
-
-
-def selection(board: str) -> Lines:
-    by_rule = (columns(rows_of(board), View(select=rule)) for rule in ("val", "clean_val", "last"))
-    for usual, clean, last in zip(*by_rule, strict=True):
-        if moved := moves(usual, last):
-            mover = max(moved, key=lambda method: abs(moved[method][0] - moved[method][1]))
-            yield {
-                "Setting": place(usual),
-                "Tau, clean validation": tau(usual, clean),
-                "Tau, last round": tau(usual, last),
-                "Largest move in rank": "`{}`, {:g} to {:g}".format(mover, *moved[mover]),
-                "`fedavg`, selected and last": ", ".join(
-                    f"{cells_of(each)['fedavg'].mean:.1f}" for each in (usual, last)
-                ),
-            }
+def verdict(found: Difference | None, claimed: float | None) -> str:
+    if found is None or found.interval is None or found.pairs < SEEDS_FOR_A_VERDICT:
+        return "too few seeds"
+    low, high = found.interval
+    falls_short = high < max(claimed or 0, 0)
+    if low > 0:
+        return "holds, but is smaller" if falls_short else "holds"
+    return "did not reproduce" if falls_short else "not shown"
 
 
 def gains(method: str, board: str, graphs: str, *rivals: str) -> Lines:
@@ -268,14 +205,14 @@ def recipes(board: str) -> Lines:
     for row in rows_of(board):
         groups[tuple(row.all_settings[name] for name in RECIPE)].append(row)
 
-    def validation(rows: Sequence[Row]) -> float:
+    def score(rows: Sequence[Row]) -> float:
         return fmean(row.val_score or 0 for row in rows)
 
-    for recipe, rows in sorted(groups.items(), key=lambda group: -validation(group[1])):
+    for recipe, rows in sorted(groups.items(), key=lambda group: -score(group[1])):
         yield {f"`--{name}`": f"`{value}`" for name, value in zip(RECIPE, recipe, strict=True)} | {
-            "Clean": f"{validation([row for row in rows if row.noise == 'none']):.2f}",
-            "Noisy": f"{validation([row for row in rows if row.noise != 'none']):.2f}",
-            "Mean": f"{validation(rows):.2f}",
+            "Clean": f"{score([row for row in rows if row.noise == 'none']):.2f}",
+            "Noisy": f"{score([row for row in rows if row.noise != 'none']):.2f}",
+            "Mean": f"{score(rows):.2f}",
         }
 
 
@@ -308,13 +245,8 @@ TABLES: dict[str, Callable[..., Lines]] = {
     "gains": gains,
     "headline": headline,
     "index": index,
-    "lead": lead,
     "recipes": recipes,
-    "scores": scores,
-    "selection": selection,
-    "standings": standings,
-    "tuning": tuning,
-    "variants": variants,
+    "verdicts": verdicts,
 }
 
 

@@ -67,9 +67,14 @@ class Cohort:
         self._may_keep_step = False
         if self._locksteps:
             return {id: sent for each in self._locksteps for id, sent in each.fit(up).items()}
-        for group in _groups(found):
-            self._train(group, [found[client] for client in group])
+        self._train_in_groups(found)
         return {client.id: up.carry(Weights(named_tensors(client.model))) for client in found}
+
+    def train(self, clients: Sequence[Client]) -> dict[int, None]:
+        """Like `fit`, where nothing is uploaded."""
+        self.disband()
+        self._train_in_groups(found := {c: layers for c in clients if (layers := _layers(c))})
+        return dict.fromkeys(client.id for client in found)
 
     def disband(self) -> None:
         """From now on, a client may train by itself."""
@@ -95,6 +100,10 @@ class Cohort:
         batch, targets = self._labelled(group, len(layers), len(layers[-1][1]))
         streams = [self._streams[client.id] for client in group]
         return Lockstep(group, batch.wiring(cast(float, group[0].model.dropout), streams), targets)
+
+    def _train_in_groups(self, found: Mapping[Client, Layers]) -> None:
+        for group in _groups(found):
+            self._train(group, [found[client] for client in group])
 
     def _train(self, group: Sequence[Client], models: Sequence[Layers]) -> None:
         clock, streams = group[0].clock, [self._streams[client.id] for client in group]

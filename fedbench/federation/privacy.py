@@ -1,5 +1,6 @@
 """Client-level differential privacy."""
 
+import logging
 import warnings
 from collections.abc import Sequence
 from functools import cache
@@ -71,8 +72,11 @@ def is_covered(server: type[Server]) -> bool:
 
 @cache
 def _multiplier(epsilon: float, delta: float, participation: float, rounds: int) -> float:
-    from opacus.accountants.utils import get_noise_multiplier  # takes a second
+    # On import, which takes a second, Opacus sets up the root logger unless that has a handler.
+    logging.root.addHandler(guard := logging.NullHandler())
+    from opacus.accountants.utils import get_noise_multiplier
 
+    logging.root.removeHandler(guard)
     try:
         with warnings.catch_warnings(action="ignore"):  # that more orders might give less noise
             found = get_noise_multiplier(

@@ -48,6 +48,8 @@ class InProcess:
             if len(ids) == len(requests) and all(args is first for _, args, _ in requests):
                 if name == "fit" and not first:
                     return cohort.fit([self._clients[id] for id in sorted(ids)], self._up)
+                if name == "train" and not first:
+                    return cohort.train([self._clients[id] for id in sorted(ids)])
                 if name == "receive" and list(map(type, first)) == [Weights]:
                     return dict.fromkeys(ids) if cohort.receive(ids, first[0], self._down) else {}
         if name not in ("setup", "receive"):

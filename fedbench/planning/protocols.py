@@ -23,7 +23,7 @@ _COMMON: dict[str, object] = {
     "backbone": "gcn",
 }
 PROTOCOLS = {
-    # Chosen by FedAvg's validation scores alone: see the board `recipes`.
+    # Chosen by FedAvg's validation scores alone: see docs/protocol.md.
     "standard": {
         **_COMMON,
         "local_steps": 3,

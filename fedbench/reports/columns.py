@@ -1,6 +1,6 @@
 """Groups rows into the columns and cells of a leaderboard."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -183,11 +183,18 @@ def contested(board: Sequence[Column]) -> list[Column]:
 
 
 def mean_ranks(board: Sequence[Column]) -> dict[str, list[float]]:
-    """Each method's ranks, best first. One in fewer settings comes after the complete ones."""
-    places = defaultdict(list)
-    for column in contested(board):
-        for method, rank in column.ranks.items():
-            places[method].append(rank)
+    """Each method's ranks, best first. One in fewer settings comes after the complete ones.
+
+    It is ranked against the complete ones alone, so that it moves none of their ranks.
+    """
+    settings, places = contested(board), defaultdict(list)
+    counts = Counter(method for column in settings for method in column.ranks)
+    complete = {method for method, count in counts.items() if count == len(settings)}
+    for column in settings:
+        field = complete if len(complete) > 1 else set(column.ranks)
+        for method, own in column.ranks.items():
+            rivals = [column.ranks[rival] for rival in field - {method}]
+            places[method].append(1 + sum(rank < own for rank in rivals) + rivals.count(own) / 2)
     return dict(sorted(places.items(), key=lambda e: (-len(e[1]), fmean(e[1]), e[0])))
 
 

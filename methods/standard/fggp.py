@@ -8,8 +8,9 @@ from torch.nn.functional import cross_entropy, one_hot
 
 from fedbench import Client, Method, Model, Output, Peer, Server, call_all, param
 
-from .._shared.embeddings import cosines
-from .._shared.neighbours import nearest_graph
+from .._shared.augment import random_nodes
+from .._shared.embeddings import cosines, unit
+from .._shared.neighbours import nearest
 from .._shared.pairs import Pairs
 
 TAU, VOTE_TAU = 0.5, 0.1
@@ -43,8 +44,10 @@ class GPClient(Client):
 
     def train(self) -> None:
         if self.method.neighbours:
-            similar = nearest_graph(self.infer().hidden, self.method.neighbours).edges
-            edges = torch.cat([self.graph.edges, similar], dim=1)
+            h, nodes = unit(self.infer().hidden), torch.arange(self.graph.size)
+            drawn = random_nodes(len(nodes), self.method.sample, self.rng)
+            similar = nearest(h, nodes, drawn, self.method.neighbours)
+            edges = torch.cat([self.graph.edges, similar, similar.flip(0)], dim=1)
             self.view = self.graph.with_edges(Pairs.of(edges, self.graph.size).edges)
         super().train()
 
@@ -113,6 +116,7 @@ class FGGP(Method):
         "The authors' code draws a dense graph from the embeddings, and adds a loss on it that "
         "costs the square of the nodes. Here the second graph is the sparse one that that loss "
         "aims at.",
+        "On a client of over 512 nodes, the nearest are sought among 512 that each round draws.",
         "The vote is a softmax over the cosines with the round's centres. The authors' code keeps "
         "a queue of earlier ones too, and OpenFGL never uses them. Its share is our choice.",
         "The contrast takes cosines for the negatives too, where the code takes products.",
@@ -121,6 +125,7 @@ class FGGP(Method):
     server = GPServer
 
     neighbours: int = param(3, search=(1, 3, 5), minimum=0, doc="added to a node; 0 for no view")
+    sample: int = param(512, minimum=1, maximum=4096, doc="most nodes to seek those among")
     contrast: float = param(1.0, search=(0.1, 1.0), minimum=0, doc="weight of the contrast")
     votes: float = param(
         0.2, search=(0.0, 0.2, 0.5), minimum=0, maximum=1, doc="the prototypes' share"

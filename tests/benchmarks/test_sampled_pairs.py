@@ -17,6 +17,7 @@ CASES = [
     ("cora", "fedrgl", "fedrgl:sample=4096", {}),
     ("pubmed", "crgnn", "crgnn:sample=1024", {}),
     ("pubmed", "fedrgl", "fedrgl:sample=1024", {}),
+    ("pubmed", "fggp", "fggp:sample=4096", {}),
     ("cora", "aura:sample=64", "aura", {}),
     ("cora", "rtgnn", "rtgnn", {f"{NEIGHBOURS}.MOST_TARGETS": 54, f"{NEIGHBOURS}.BLOCK": 8}),
     ("cora", "fgssl", "fgssl", {f"{FGSSL}.MOST_NODES": 14}),

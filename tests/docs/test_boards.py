@@ -8,6 +8,7 @@ from PIL import Image
 
 from fedbench.planning.grid import Grid
 from fedbench.planning.suites import Suite
+from fedbench.reports.statistics import Difference
 from fedbench.results.locate import shipped
 from fedbench.results.results_csv import read_csv
 
@@ -25,7 +26,7 @@ def test_a_pages_tables_are_those_of_the_boards(page):
     assert TABLES["rewritten"](page) == text, "run make boards"
 
 
-@pytest.mark.parametrize("board", FIGURES["boards"]())
+@pytest.mark.parametrize("board", FIGURES["FIGURES"])
 def test_a_boards_figures_were_drawn_from_its_present_results(board):
     sources = set()
     for path in (ROOT / "leaderboards" / board).glob("*.png"):
@@ -38,19 +39,13 @@ def test_the_manuals_figure_is_that_of_its_board():
     assert FIGURES["MANUAL_COPY"].read_bytes() == FIGURES["HEADLINE"].read_bytes()
 
 
-SUITES_ONLY = {"aura-paper", "fedaux-paper"}
+FOLDERS = sorted([*shipped().values(), *TABLES["STUDIES"].iterdir()])
 
 
-@pytest.mark.parametrize("board", sorted(SUITES_ONLY))
-def test_a_suite_without_results_names_runs(board):
-    assert next(Suite.read(board, {}).runs())
-    assert not (shipped()[board] / "results.csv").exists()
-
-
-@pytest.mark.parametrize("board", sorted(shipped().keys() - SUITES_ONLY))
+@pytest.mark.parametrize("board", FOLDERS, ids=lambda folder: folder.name)
 def test_a_board_holds_each_run_of_its_suite_once_and_none_that_failed(board):
     planned = {run.place for run in Suite.read(board, {}).runs()}
-    rows = read_csv(shipped()[board] / "results.csv")
+    rows = read_csv(board / "results.csv")
     assert sorted(row.place for row in rows) == sorted(planned)
     assert [row.title for row in rows if row.status == "failed"] == []
 
@@ -61,3 +56,20 @@ def test_the_default_protocol_is_the_recipe_with_the_best_validation_score():
     assert [best[f"`--{name}`"] for name in TABLES["RECIPE"]] == [
         f"`{run.recorded_settings[name]}`" for name in TABLES["RECIPE"]
     ]
+
+
+@pytest.mark.parametrize(
+    ("interval", "seeds", "claimed", "expected"),
+    [
+        ((1, 3), 3, 2.5, "holds"),
+        ((1, 3), 3, None, "holds"),
+        ((1, 3), 3, 4, "holds, but is smaller"),
+        ((-1, 3), 3, 2, "not shown"),
+        ((-1, 3), 3, None, "not shown"),
+        ((-1, 3), 3, 4, "did not reproduce"),
+        ((-3, -1), 3, None, "did not reproduce"),
+        ((1, 3), 2, 2, "too few seeds"),
+    ],
+)
+def test_a_verdict_follows_from_the_interval(interval, seeds, claimed, expected):
+    assert TABLES["verdict"](Difference(sum(interval) / 2, seeds, interval), claimed) == expected

@@ -25,7 +25,7 @@ from fedbench_datasets.synthetic import Synthetic
 from helpers import invoke
 
 ROOT = Path(__file__).parents[2]
-LARGE_GRIDS = [ROOT / "docs/reproduction.md", ROOT / "leaderboards/README.md"]
+LARGE_GRIDS = [ROOT / "leaderboards/README.md"]
 PAGES = sorted(
     {ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md"), *LARGE_GRIDS}
 )
@@ -114,7 +114,7 @@ def run_line(line):
         assert result.exit_code == 0, f"{line}\n{result.output}"
 
 
-LONG = [*LARGE_GRIDS, ROOT / "docs/running.md"]
+LONG = [*LARGE_GRIDS, ROOT / "docs/reproduction.md", ROOT / "docs/running.md"]
 MARKED = [pytest.param(p, marks=[pytest.mark.thorough] * (p in LONG)) for p in PAGES]
 
 

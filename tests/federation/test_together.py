@@ -93,6 +93,11 @@ def test_settings(batches, options):
     assert max(batches) > 1
 
 
+def test_clients_that_send_nothing_train_together_too(batches):
+    assert assert_same_either_way("local", partition="random")["bytes"] == [0, 0]
+    assert batches == [3] * 4 * 3
+
+
 class Interrupting(Server):
     def round(self, peers):
         if self.clock.round == 2:

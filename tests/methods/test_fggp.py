@@ -24,3 +24,12 @@ def test_without_the_view_it_trains_as_fedavg_and_without_votes_it_predicts_so()
     assert same_weights(plain, voting)
     assert same_predictions(plain, neutral)
     assert not torch.allclose(*(each.predictions()[0].softmax(dim=1) for each in (plain, voting)))
+
+
+def test_on_a_large_client_every_added_edge_has_an_end_among_the_drawn_nodes():
+    for client in on_synthetic(FGGP(sample=1)).run().clients:
+        own, seen = ({*map(tuple, g.edges.T.tolist())} for g in (client.graph, client.view))
+        (drawn,) = set.intersection(*map(set, seen - own))
+        assert {source for source, target in seen if target == drawn} == {
+            *range(client.graph.size)
+        } - {drawn}

@@ -56,6 +56,17 @@ def test_mean_ranks_leave_out_a_setting_that_hides_the_classes():
     assert text_of(rows).count("Not ranked") == 1
 
 
+def test_a_method_that_lacks_a_setting_moves_no_other_mean_rank():
+    rows = BASE + shifted("a", [2] * 5) + shifted("b", [1] * 5) + shifted("c", [2] * 5)
+    rows += shifted("fedavg", [0] * 5, noise="pair:0.1") + shifted("a", [1] * 5, noise="pair:0.1")
+    assert [line[:3] for line in lines_of(rows)[1:5]] == [
+        ["a", "1.00", "2 of 2"],
+        ["fedavg", "2.00", "2 of 2"],
+        ["c", "1.50", "1 of 2"],
+        ["b", "2.00", "1 of 2"],
+    ]
+
+
 def test_other_budgets_get_their_own_table():
     text = text_of(BASE + shifted("a", [1] * 5, settings={"rounds": 5}))
     assert "10 clients, rounds 100\n" in text

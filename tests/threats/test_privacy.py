@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -12,6 +15,13 @@ from helpers import dense, near, scalar
 def test_the_noise_is_that_of_a_published_example():
     """TensorFlow Privacy: 15 epochs of 150 in 60,000 at a multiplier of 1.3 give 0.7242."""
     assert Privacy(epsilon=0.7242).multiplier(150 / 60000, 6000) == pytest.approx(1.3, rel=0.002)
+
+
+@pytest.mark.thorough
+def test_the_accountant_leaves_the_programs_logging_alone():
+    script = "import logging; from fedbench.federation.privacy import Privacy\n"
+    script += "Privacy().multiplier(1, 1); assert logging.root.handlers == []"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_long_updates_are_clipped_and_broken_ones_dropped():
