@@ -2,27 +2,29 @@
 
 import hashlib
 import io
-import shutil
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from fedbench.reports.columns import Column, columns
+from fedbench.reports.columns import Column, columns, mean_ranks
+from fedbench.reports.credits import as_in_papers
 from fedbench.reports.figures import file_stem, rendered
-from fedbench.reports.figures.glance import overviews
+from fedbench.reports.figures.glance import overview, overviews
 from fedbench.reports.figures.parameters import against_parameters
 from fedbench.reports.figures.style import Drawing
 from fedbench.reports.figures.trends import against_settings
+from fedbench.reports.glance import glances
 from fedbench.reports.view import View
 from fedbench.results.description import Description
+from fedbench.results.record import Row
 from fedbench.results.results_csv import read_csv
 
 BOARDS = Path(__file__).parents[1] / "leaderboards"
-HEADLINE = BOARDS / "label-noise/overview-protocol-standard.png"
-MANUAL_COPY = Path(__file__).with_name("overview.png")
-"""A page of the manual can only show files of its own folder."""
+HEADLINE, BEST, ALSO = Path(__file__).with_name("overview.png"), 6, ("fedavg", "aura")
+"""The README's figure shows so many of `label-noise`, and also these."""
 SOURCE = "Source"
 """The PNG's text field that says which results it shows, so that a test can find a stale one."""
 
@@ -50,27 +52,43 @@ def digest(board: str) -> str:
     return f"results.csv, SHA-256 {hashlib.sha256(text.encode()).hexdigest()}"
 
 
+def opened(board: str) -> tuple[list[Row], View]:
+    rows, description = read_csv(BOARDS / board / "results.csv"), Description(BOARDS / board)
+    methods = {row.method for row in rows}
+    return rows, as_in_papers(View.of(description.heading), methods, description.methods)
+
+
 def drawings(board: str) -> Iterator[Drawing]:
-    rows = read_csv(BOARDS / board / "results.csv")
-    view = View.of(Description(BOARDS / board).heading)
+    rows, view = opened(board)
     for drawer, methods in FIGURES[board]:
         shown = [row for row in rows if row.method.partition(":")[0] in methods or not methods]
         yield from drawer(columns(shown, view), view)
 
 
+def headline() -> Iterator[Drawing]:
+    rows, view = opened("label-noise")
+    (glance,), order = glances(board := columns(rows, view)), list(mean_ranks(board))
+    shown = sorted({*range(BEST), *map(order.index, ALSO)})
+    yield overview(replace(glance, lines=[glance.lines[number] for number in shown]), view)
+
+
+def save(png: bytes, path: Path, board: str) -> None:
+    stamp = PngInfo()
+    stamp.add_text(SOURCE, digest(board))
+    # A palette makes the file a third of the size, and the boards ship with the package.
+    image = Image.open(io.BytesIO(png)).convert("RGB")
+    image.quantize(method=Image.Quantize.MAXCOVERAGE).save(path, pnginfo=stamp, optimize=True)
+
+
 def redraw(board: str) -> None:
     for old in (BOARDS / board).glob("*.png"):
         old.unlink()
-    stamp = PngInfo()
-    stamp.add_text(SOURCE, digest(board))
     for drawing, files in rendered(drawings(board), ["png"]):
-        path = BOARDS / board / f"{file_stem(drawing.name, set())}.png"
-        # A palette makes the file a third of the size, and the boards ship with the package.
-        image = Image.open(io.BytesIO(files["png"])).convert("RGB")
-        image.quantize(method=Image.Quantize.MAXCOVERAGE).save(path, pnginfo=stamp, optimize=True)
+        save(files["png"], BOARDS / board / f"{file_stem(drawing.name, set())}.png", board)
 
 
 if __name__ == "__main__":
     for name in FIGURES:
         redraw(name)
-    shutil.copyfile(HEADLINE, MANUAL_COPY)
+    for _, files in rendered(headline(), ["png"]):
+        save(files["png"], HEADLINE, "label-noise")

@@ -97,7 +97,8 @@ def telling(column: Column, board: Sequence[Column], named: Sequence[str] = GRID
     for key in [*keys, *(key for twin in twins for key in twin.facts if key not in column.facts)]:
         if any(differs(key, twin, column) for twin in twins):
             found += [key] if key in column.facts else []
-            twins = [twin for twin in twins if twin.facts.get(key) == column.facts.get(key)]
+            if key not in NAMED:  # another task or attack does not explain another partition
+                twins = [twin for twin in twins if twin.facts.get(key) == column.facts.get(key)]
     return found
 
 

@@ -47,9 +47,9 @@ def test_missed_frauds_rank_near_the_top_beside_false_alarms(here):
     assert "By pair of classes" in invoke("audit accounts --out suspects.csv").stdout
     table = pd.read_csv("suspects.csv")
     assert (list(table.columns), len(table)) == (COLUMNS, 2000)
-    top = table[:20][true[table["id"][:20]] != table["label"][:20]]
-    assert (top["label"] == "ok").sum() >= 5
-    assert (top["label"] == "fraud").sum() >= 4
+    wrong = table["label"][true[table["id"]] != table["label"]]
+    assert (wrong[wrong.index < 20] == "ok").sum() >= 6
+    assert (wrong[wrong.index < 50] == "fraud").sum() >= 4  # some look like frauds by chance
 
 
 def test_where_it_cannot_judge_it_says_so():

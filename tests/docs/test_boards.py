@@ -35,8 +35,9 @@ def test_a_boards_figures_were_drawn_from_its_present_results(board):
     assert sources == {FIGURES["digest"](board)}, "run make boards"
 
 
-def test_the_manuals_figure_is_that_of_its_board():
-    assert FIGURES["MANUAL_COPY"].read_bytes() == FIGURES["HEADLINE"].read_bytes()
+def test_so_was_the_readmes_figure():
+    with Image.open(FIGURES["HEADLINE"]) as image:
+        assert image.info[FIGURES["SOURCE"]] == FIGURES["digest"]("label-noise"), "run make boards"
 
 
 FOLDERS = sorted([*shipped().values(), *TABLES["STUDIES"].iterdir()])

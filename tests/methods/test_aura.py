@@ -249,3 +249,12 @@ def test_a_zero_vector_has_cosine_zero_and_no_gradient():
     unit(zero).sum().backward()
     assert not unit(zero).any()
     assert not zero.grad.any()
+
+
+def test_a_row_of_rounding_errors_in_the_view_gets_no_gradient():
+    (client,) = on_clients(Aura(), [KITE]).clients
+    h, g = torch.rand(2, 5, 4, generator=torch.Generator().manual_seed(0))
+    g[2] *= 1e-17
+    client.alignment(h, g.requires_grad_()).backward()
+    assert (g.grad.norm(dim=1) > 0).tolist() == [True, True, False, True, True]
+    assert g.grad.abs().max() < 1

@@ -67,6 +67,11 @@ def test_a_method_that_lacks_a_setting_moves_no_other_mean_rank():
     ]
 
 
+def test_a_title_names_a_setting_that_differs_beside_the_attack():
+    text = text_of(BASE + shifted("a", [1] * 5, settings={"attack": "ipm", "rounds": 5}))
+    assert "attack ipm, rounds 5\n" in text
+
+
 def test_other_budgets_get_their_own_table():
     text = text_of(BASE + shifted("a", [1] * 5, settings={"rounds": 5}))
     assert "10 clients, rounds 100\n" in text

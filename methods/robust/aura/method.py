@@ -15,6 +15,8 @@ from .influence import breadth, depth
 from .low_rank import LowRankPropagation
 from .transport import transport_plan
 
+NEGLIGIBLE = 1e-3
+
 
 class AuraClient(Client):
     method: "Aura"
@@ -62,7 +64,10 @@ class AuraClient(Client):
         if self.method.sample < len(h):
             nodes = random_nodes(len(h), self.method.sample, self.rng)
             h, g = h.index_select(0, nodes), g.index_select(0, nodes)
-        h, g = unit(h), unit(g)
+        # A node without features gets only rounding errors from the view, and a cosine's gradient
+        # grows as a row shrinks.
+        lengths = g.detach().norm(dim=1, keepdim=True)
+        h, g = unit(h), unit(g * (lengths > NEGLIGIBLE * lengths.mean()))
         plan = transport_plan(1 - h.detach() @ g.detach().T, self.method.entropy)
         term = plan.sum() - (h * (plan @ g)).sum()
         self.log(alignment=term)
@@ -153,6 +158,7 @@ class Aura(Method):
         "Embeddings are the last hidden layer, after the ReLU and before dropout.",
         "The low-rank view gets self-loops and symmetric normalisation, with degrees of at least "
         "1. The entropy weight of 0.1 and the sample of 512 nodes are not from the manuscript.",
+        "In that view, an embedding below a thousandth of the mean length counts as zero.",
         "Breadth sums over training nodes, as in the equation (the prose says all nodes), and is "
         "scaled by its maximum on the client.",
         "On a client of over 5,000 nodes, depth counts walks of at most two steps, with an error "
