@@ -1,7 +1,7 @@
 """How every table words a score, a difference, a setting and a gap."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from statistics import fmean, stdev
 
 from ..plugins.params import show
@@ -93,13 +93,17 @@ def telling(column: Column, board: Sequence[Column], named: Sequence[str] = GRID
     """The facts, besides those `named`, that set the column apart from its twins on the board."""
     keys = [key for key in column.facts if key not in named]
     twins = [c for c in board if all(c.facts.get(key) == column.facts.get(key) for key in named)]
-    found = []
-    for key in [*keys, *(key for twin in twins for key in twin.facts if key not in column.facts)]:
+    keys += [key for twin in twins for key in twin.facts if key not in column.facts]
+    # Apart, since another task or attack does not explain another partition.
+    kinds = [key for key in keys if key in NAMED], [key for key in keys if key not in NAMED]
+    return [key for each in kinds for key in _fewest(each, column, twins) if key in column.facts]
+
+
+def _fewest(keys: Sequence[str], column: Column, twins: Sequence[Column]) -> Iterator[str]:
+    for key in keys:
         if any(differs(key, twin, column) for twin in twins):
-            found += [key] if key in column.facts else []
-            if key not in NAMED:  # another task or attack does not explain another partition
-                twins = [twin for twin in twins if twin.facts.get(key) == column.facts.get(key)]
-    return found
+            yield key
+            twins = [twin for twin in twins if twin.facts.get(key) == column.facts.get(key)]
 
 
 def unusual(column: Column) -> list[str]:

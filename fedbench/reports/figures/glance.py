@@ -40,4 +40,5 @@ def overview(glance: Glance, view: View) -> Drawing:
     places.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     places.set_xlabel("Place. Grey: cannot\nbe told from it")
     places.tick_params(left=False)
+    places.set_visible(glance.places > 0)
     return drawing
