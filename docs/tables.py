@@ -5,7 +5,6 @@ A page asks for one with `<!-- table: NAME ARGUMENTS -->`, and it ends at `<!-- 
 
 import csv
 import re
-import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -32,6 +31,7 @@ from fedbench.reports.statistics import Difference, paired
 from fedbench.reports.view import View
 from fedbench.results.record import Row
 from fedbench.results.results_csv import read_csv
+from fedbench.text import read_toml
 
 ROOT = Path(__file__).parents[1]
 BOARDS, STUDIES = ROOT / "leaderboards", ROOT / "docs/studies"
@@ -119,12 +119,13 @@ def headline(board: str, noise: str, best: str, *also: str) -> Lines:
 
 def verdicts(method: str) -> Lines:
     """On the claims of the paper that has the method's name."""
-    claims = tomllib.loads((ROOT / "docs/published/claims.toml").read_text(encoding="utf-8"))
+    claims = read_toml(ROOT / "docs/published/claims.toml")
     papers = published(method)
     for claim in claims[method]:
         rivals = {claim["over"]} if "over" in claim else set(next(iter(papers.values()))) - {method}
         settings = settings_of(claim, f"{method}-paper", rivals)
-        rival = max(sorted(rivals), key=lambda name: validation(name, settings))
+        runs = {m: [row for c in settings for row in cells_of(c)[m].rows] for m in sorted(rivals)}
+        rival = max(runs, key=lambda name: validation(runs[name]))
         places = [(c.example.dataset, c.example.noise, c.example.clients) for c in settings]
         theirs = [papers[each] for each in places if rivals <= papers.get(each, {}).keys()]
         leads = [each[method] - max(each[name] for name in rivals) for each in theirs]
@@ -147,8 +148,8 @@ def settings_of(claim: dict[str, Any], board: str, rivals: set[str]) -> list[Col
     return [column for column in settings if rivals <= cells_of(column).keys()]
 
 
-def validation(method: str, settings: Sequence[Column]) -> float:
-    return fmean(r.val_score or 0 for c in settings for r in cells_of(c)[method].rows)
+def validation(rows: Sequence[Row]) -> float:
+    return fmean(row.val_score or 0 for row in rows)
 
 
 def lead(method: str, rival: str, settings: Sequence[Column]) -> Difference | None:
@@ -168,14 +169,14 @@ def verdict(found: Difference | None, claimed: float | None) -> str:
     return "did not reproduce" if falls_short else "not shown"
 
 
-def gains(method: str, board: str, graphs: str, *rivals: str) -> Lines:
+def gains(method: str, board: str, graphs: str) -> Lines:
     settings = columns(rows_of(board), View())
     for graph in graphs.split(","):
         for column in (each for each in settings if each.example.dataset == graph):
             cells = cells_of(column)
             yield {
                 "Setting": place(column),
-                **{f"`{name}`": mean(cells.get(name)) for name in ("fedavg", *rivals, method)},
+                **{f"`{name}`": mean(cells.get(name)) for name in ("fedavg", method)},
                 "vs `fedavg`": gain(cells[method], cells["fedavg"]),
                 "Last": mean(cells[method], "score_last"),
             }
@@ -205,14 +206,11 @@ def recipes(board: str) -> Lines:
     for row in rows_of(board):
         groups[tuple(row.all_settings[name] for name in RECIPE)].append(row)
 
-    def score(rows: Sequence[Row]) -> float:
-        return fmean(row.val_score or 0 for row in rows)
-
-    for recipe, rows in sorted(groups.items(), key=lambda group: -score(group[1])):
+    for recipe, rows in sorted(groups.items(), key=lambda group: -validation(group[1])):
         yield {f"`--{name}`": f"`{value}`" for name, value in zip(RECIPE, recipe, strict=True)} | {
-            "Clean": f"{score([row for row in rows if row.noise == 'none']):.2f}",
-            "Noisy": f"{score([row for row in rows if row.noise != 'none']):.2f}",
-            "Mean": f"{score(rows):.2f}",
+            "Clean": f"{validation([row for row in rows if row.noise == 'none']):.2f}",
+            "Noisy": f"{validation([row for row in rows if row.noise != 'none']):.2f}",
+            "Mean": f"{validation(rows):.2f}",
         }
 
 

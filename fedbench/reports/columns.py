@@ -192,9 +192,8 @@ def mean_ranks(board: Sequence[Column]) -> dict[str, list[float]]:
     complete = {method for method, count in counts.items() if count == len(settings)}
     for column in settings:
         field = complete if len(complete) > 1 else set(column.ranks)
-        for method, own in column.ranks.items():
-            rivals = [column.ranks[rival] for rival in field - {method}]
-            places[method].append(1 + sum(rank < own for rank in rivals) + rivals.count(own) / 2)
+        for method in column.ranks:
+            places[method].append(ranks({m: -column.ranks[m] for m in field | {method}})[method])
     return dict(sorted(places.items(), key=lambda e: (-len(e[1]), fmean(e[1]), e[0])))
 
 
