@@ -35,7 +35,7 @@ def heat_maps(board: Sequence[Column], view: View) -> Iterator[Drawing]:
     return (each for each in against_parameters(board, view) if each.name.startswith("heat"))
 
 
-# Each drawer stands with the methods that it shows; none means all.
+# Each drawer stands with the items that it shows; none means all.
 FIGURES: dict[str, list[tuple[Drawer, Sequence[str]]]] = {
     "label-noise": [(overviews, ())],
     "personalized": [(overviews, ())],
@@ -43,7 +43,7 @@ FIGURES: dict[str, list[tuple[Drawer, Sequence[str]]]] = {
     "tasks": [(overviews, ())],
     "tuned": [(overviews, ())],
     "aura-paper": [(heat_maps, ())],
-    "fedaux-paper": [(heat_maps, ()), (against_settings, ("fedavg", "fedpub", "local"))],
+    "fedaux-paper": [(heat_maps, ()), (against_settings, ("fedavg", "fedaux", "fedpub", "local"))],
 }
 
 
@@ -61,7 +61,7 @@ def opened(board: str) -> tuple[list[Row], View]:
 def drawings(board: str) -> Iterator[Drawing]:
     rows, view = opened(board)
     for drawer, methods in FIGURES[board]:
-        shown = [row for row in rows if row.method.partition(":")[0] in methods or not methods]
+        shown = [row for row in rows if row.method in methods or not methods]
         yield from drawer(columns(shown, view), view)
 
 
