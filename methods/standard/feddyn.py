@@ -1,28 +1,33 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from fedbench import ALL_TASKS, Client, Method, Peer, Server, Weights, param
+from fedbench import ALL_TASKS, Client, Method, Peer, Server, Weights, call_all, param
 
 
 class DynClient(Client):
     method: "FedDyn"
-    takes_batches = True
 
     def setup(self) -> None:
         self.drift = self.received.zeros()
 
-    def train(self) -> None:
-        self.centre = self.received - self.drift
-        super().train()
-        self.drift += Weights.of(self.model) - self.received
+    def receive(self, weights: Weights) -> None:
+        super().receive(weights)
+        self.centre = weights - self.drift
 
     def adjust_gradients(self) -> None:
         pull = self.method.strength * (Weights.of(self.model) - self.centre)
         pull.add_to_gradients(self.model)
 
+    def refresh_drift(self) -> None:
+        self.drift += Weights.of(self.model) - self.received
+
 
 class DynServer(Server):
     def setup(self) -> None:
         self.drift, self.average = self.weights.zeros(), self.weights
+
+    def round(self, peers: Sequence[Peer]) -> None:
+        super().round(peers)
+        call_all(peers, DynClient.refresh_drift)
 
     def aggregate(self, uploads: Mapping[Peer, Weights]) -> None:
         self.average = Weights.mean(uploads.values(), [peer.weight for peer in uploads])

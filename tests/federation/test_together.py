@@ -190,7 +190,7 @@ def test_a_patched_client_class_does_not_keep_step(monkeypatch):
     assert_same_either_way("fedavg")
 
 
-@pytest.mark.parametrize("method", ["fedprox:mu=1", "scaffold", "sce", "fgssl", "fedgta"])
+@pytest.mark.parametrize("method", ["fedprox:mu=1", "scaffold", "feddc", "sce", "fgssl", "fedgta"])
 def test_the_common_hooks_are_batched_too(batches, method):
     assert_same_either_way(method, datasets=SMALL_GRAPH)
     assert max(batches) > 1
