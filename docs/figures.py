@@ -15,7 +15,6 @@ from fedbench.reports.figures import file_stem, rendered
 from fedbench.reports.figures.glance import overview, overviews
 from fedbench.reports.figures.parameters import against_parameters
 from fedbench.reports.figures.style import Drawing
-from fedbench.reports.figures.trends import against_settings
 from fedbench.reports.glance import glances
 from fedbench.reports.view import View
 from fedbench.results.description import Description
@@ -35,15 +34,14 @@ def heat_maps(board: Sequence[Column], view: View) -> Iterator[Drawing]:
     return (each for each in against_parameters(board, view) if each.name.startswith("heat"))
 
 
-# Each drawer stands with the items that it shows; none means all.
-FIGURES: dict[str, list[tuple[Drawer, Sequence[str]]]] = {
-    "label-noise": [(overviews, ())],
-    "personalized": [(overviews, ())],
-    "threats": [(overviews, ())],
-    "tasks": [(overviews, ())],
-    "tuned": [(overviews, ())],
-    "aura-paper": [(heat_maps, ())],
-    "fedaux-paper": [(heat_maps, ()), (against_settings, ("fedavg", "fedaux", "fedpub", "local"))],
+FIGURES: dict[str, Drawer] = {
+    "label-noise": overviews,
+    "personalized": overviews,
+    "threats": overviews,
+    "tasks": overviews,
+    "tuned": overviews,
+    "aura-paper": heat_maps,
+    "fedaux-paper": heat_maps,
 }
 
 
@@ -60,9 +58,7 @@ def opened(board: str) -> tuple[list[Row], View]:
 
 def drawings(board: str) -> Iterator[Drawing]:
     rows, view = opened(board)
-    for drawer, methods in FIGURES[board]:
-        shown = [row for row in rows if row.method in methods or not methods]
-        yield from drawer(columns(shown, view), view)
+    return FIGURES[board](columns(rows, view), view)
 
 
 def headline() -> Iterator[Drawing]:

@@ -5,9 +5,8 @@ A page asks for one with `<!-- table: NAME ARGUMENTS -->`, and it ends at `<!-- 
 
 import csv
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -53,14 +52,7 @@ Lines = Iterator[dict[str, str]]
 
 @cache
 def rows_of(board: str) -> list[Row]:
-    """A method that the board holds in one variant only goes by its name."""
-    rows = read_csv((BOARDS if (BOARDS / board).exists() else STUDIES) / board / "results.csv")
-    variants = Counter(item.partition(":")[0] for item in {row.method for row in rows})
-    names = (row.method.partition(":")[0] for row in rows)
-    return [
-        replace(row, method=name) if variants[name] == 1 else row
-        for row, name in zip(rows, names, strict=True)
-    ]
+    return read_csv((BOARDS if (BOARDS / board).exists() else STUDIES) / board / "results.csv")
 
 
 @cache
