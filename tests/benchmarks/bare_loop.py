@@ -1,14 +1,11 @@
-"""FedAvg with nothing but the engine's kernels, which no tuning of the engine can outrun.
-
-It has no messages, hooks, checks, logs or metrics.
-"""
+"""FedAvg with nothing but the engine's kernels, which no tuning of the engine can outrun."""
 
 from dataclasses import replace
 
 import torch
 
 from fedbench.models.kernels.fused_gcn import cross_entropy_gradients, fused_gcn
-from our_loop import federation_of
+from our_loop import federation_of, scorer_of
 
 
 class TrustingFeatures:
@@ -35,11 +32,11 @@ class Group:
             federation._cohort._whole(clients, 2).wiring(), x=x, logits_only=True
         )
         self.layers, self.stacks = lockstep._layers, list(lockstep._stacks.values())
+        self.clients = clients
         self.targets, self.optimizer = lockstep._targets, lockstep._optimizer
         self.shares = torch.tensor([federation.peers[client.id].weight for client in clients])
 
     def train(self, weights):
-        """Returns the group's part of the average."""
         torch._foreach_copy_(self.stacks, weights)
         for _ in range(3):
             _, gradients = cross_entropy_gradients(self.training, self.layers, self.targets)
@@ -48,11 +45,10 @@ class Group:
             self.optimizer.step()
         for stack in self.stacks:
             stack.grad = None
-        return [torch.tensordot(self.shares, stack, 1) for stack in self.stacks]
 
 
 class BareFedAvg:
-    """Goes on from the engine's first round."""
+    """Has no messages, hooks, checks, logs or scores. It goes on from the engine's first round."""
 
     def __init__(self, job):
         federation = federation_of(job)
@@ -62,7 +58,32 @@ class BareFedAvg:
 
     @torch.no_grad()
     def round(self):
-        parts = zip(*(group.train(self.weights) for group in self.groups), strict=True)
-        self.weights = [sum(others, first) for first, *others in parts]
+        parts = []
         for group in self.groups:
-            fused_gcn(group.scoring, [self.weights[:2], self.weights[2:]])
+            group.train(self.weights)
+            parts.append([self.part_of_the_mean(stack, group.shares) for stack in group.stacks])
+        self.weights = [sum(others, first) for first, *others in zip(*parts, strict=True)]
+        layers = [self.weights[:2], self.weights[2:]]
+        return [fused_gcn(group.scoring, layers).logits for group in self.groups]
+
+    def part_of_the_mean(self, stack, shares):
+        return torch.tensordot(shares, stack, 1)
+
+
+class DutifulFedAvg(BareFedAvg):
+    """Adds the two duties of any run: the server gets copies, and the round is scored."""
+
+    def __init__(self, job):
+        super().__init__(job)
+        self.scorer = scorer_of(job)
+
+    def round(self):
+        logits = {
+            client.id: own
+            for group, stack in zip(self.groups, super().round(), strict=True)
+            for client, own in zip(group.clients, stack, strict=True)
+        }
+        self.scorer.add([logits[id] for id in sorted(logits)])
+
+    def part_of_the_mean(self, stack, shares):
+        return super().part_of_the_mean(stack.clone(), shares)

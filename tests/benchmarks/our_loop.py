@@ -9,9 +9,12 @@ def federation_of(job):
     return Federation(job.method.plugin, hand_out(job.scenario, set()), job.settings, 0)
 
 
+def scorer_of(job):
+    return Scorer(job.scenario, held_nodes(job.scenario, set()), job.settings.metric)
+
+
 def our_round(job):
-    scenario, federation = job.scenario, federation_of(job)
-    scorer = Scorer(scenario, held_nodes(scenario, set()), job.settings.metric)
+    federation, scorer = federation_of(job), scorer_of(job)
 
     def one_round():
         federation.run_round()

@@ -1,34 +1,77 @@
-"""One round with 10 clients, scoring included, on one thread."""
+"""Rounds with 10 clients beside the plain loop's, and what limits them. All on one thread."""
 
-from itertools import count
 from statistics import median
 from timeit import timeit
 
 import pytest
+import torch
 
+from bare_loop import BareFedAvg, DutifulFedAvg
 from fedbench.running.devices import one_thread
 from fedbench.testing.federations import small_job
 from helpers import real_graph
-from our_loop import our_round
+from our_loop import federation_of, our_round
 from plain_pyg import plain_round
 
-ROUNDS = {"cora": 100, "pubmed": 50, "cs": 20, "physics": 14, "photo": 40, "tolokers": 30}
+TURNS = {"cora": 20, "pubmed": 7, "cs": 7, "physics": 5, "photo": 7, "tolokers": 7}
+WITHOUT_PAIRS = {
+    "aura": "aura:sample=1",
+    "nrgnn": "nrgnn:candidates=0:negatives=0",
+    "rtgnn": "rtgnn:candidates=0:negatives=0",
+}
 
 
-@pytest.mark.parametrize("dataset", ROUNDS)
-def test_fedavg_round(benchmark, note, dataset):
+def job_of(method, dataset, clients=10, **options):
     real_graph(dataset)
-    job, turns = small_job("fedavg", protocol="robust", datasets=dataset, clients=10), count()
-    plain_times = []
+    options |= {"protocol": "robust", "rounds": 100}
+    return small_job(method, datasets=dataset, clients=clients, **options)
 
-    def plain_takes_a_turn():  # since a machine's speed drifts
-        if next(turns) % 5 == 0:
-            plain_times.append(timeit(plain, number=1))
 
+def beside_the_plain_loop(benchmark, dataset, rounds, repeats=1):
+    """The plain round's seconds, and each other's share of them.
+
+    They take turns, since a machine's speed drifts.
+    """
+    plain, turns = plain_round(job_of("fedavg", dataset)), []
+
+    def one_turn():
+        whole = timeit(plain, number=1)
+        times = (median(timeit(each, number=1) for _ in range(repeats)) for each in rounds)
+        turns.append([whole, *(time / whole for time in times)])
+
+    benchmark.pedantic(one_turn, rounds=TURNS[dataset], warmup_rounds=1)
+    return [median(column) for column in zip(*turns[1:], strict=True)]
+
+
+@pytest.mark.parametrize("loop", [BareFedAvg, DutifulFedAvg])
+def test_the_bare_loops_train_as_the_engine_does(loop):
+    job = small_job("fedavg", protocol="robust")
+    bare, federation = loop(job), federation_of(job)
+    federation.run_round()
+    for _ in range(3):
+        bare.round()
+        federation.run_round()
+    torch.testing.assert_close(bare.weights, list(federation.server.weights.values()))
+
+
+@pytest.mark.parametrize("dataset", TURNS)
+def test_fedavg_round(benchmark, note, dataset):
+    job = job_of("fedavg", dataset)
     with one_thread():
-        ours, plain = our_round(job), plain_round(job)
-        plain()
-        benchmark.pedantic(ours, setup=plain_takes_a_turn, rounds=ROUNDS[dataset], warmup_rounds=1)
-    ours, plain = benchmark.stats["median"], median(plain_times)
-    figures = {"ms": 1000 * ours, "plain ms": 1000 * plain, "ratio": plain / ours}
-    note("A FedAvg round", dataset, figures)
+        rounds = our_round(job), DutifulFedAvg(job).round, BareFedAvg(job).round
+        plain, ours, dutiful, bare = beside_the_plain_loop(benchmark, dataset, rounds, repeats=3)
+    figures = {"ms": 1000 * ours * plain, "plain ms": 1000 * plain, "ratio": 1 / ours}
+    limits = {"no engine": 1 / dutiful, "kernels alone": 1 / bare}
+    note("A FedAvg round", dataset, figures | limits)
+
+
+@pytest.mark.parametrize("dataset", ["cora", "pubmed"])
+@pytest.mark.parametrize("method", WITHOUT_PAIRS)
+def test_a_dear_methods_limits(benchmark, note, method, dataset):
+    """One client that holds the whole graph makes as few calls as batched clients would."""
+    variants = (method, 10), (WITHOUT_PAIRS[method], 10), (method, 1)
+    jobs = [job_of(item, dataset, clients, noise="uniform:0.3") for item, clients in variants]
+    with one_thread():
+        _, *shares = beside_the_plain_loop(benchmark, dataset, list(map(our_round, jobs)))
+    figures = dict(zip(["round", "no pairs", "one client"], shares, strict=True))
+    note("A dear method's limits", f"{method} on {dataset}", figures)
