@@ -120,13 +120,14 @@ class FGGP(Method):
         "The vote is a softmax over the cosines with the round's centres. The authors' code keeps "
         "a queue of earlier ones too, and OpenFGL never uses them. Its share is our choice.",
         "The contrast takes cosines for the negatives too, where the code takes products.",
+        "The contrast weighs 0.1. At 1 it costs some twenty points under label noise.",
     )
     client = GPClient
     server = GPServer
 
     neighbours: int = param(3, search=(1, 3, 5), minimum=0, doc="added to a node; 0 for no view")
     sample: int = param(512, minimum=1, maximum=4096, doc="most nodes to seek those among")
-    contrast: float = param(1.0, search=(0.1, 1.0), minimum=0, doc="weight of the contrast")
+    contrast: float = param(0.1, search=(0.1, 1.0), minimum=0, doc="weight of the contrast")
     votes: float = param(
         0.2, search=(0.0, 0.2, 0.5), minimum=0, maximum=1, doc="the prototypes' share"
     )

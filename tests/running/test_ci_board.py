@@ -45,6 +45,7 @@ UNSUITED = [
     "fedrgl:optimizer=none",
     "fedrgl:pull=1.5:warmup_pull=1.5",
     "fedsage:row_length=none",
+    "fggp:contrast=1",
     "forward:warmup=0.2",
     "gce:optimizer=none",
     "gcfl:settled=0.05:moving=0.1",
