@@ -47,6 +47,12 @@ window.addEventListener("load", () => {
 });
 </script>
 """
+OVERVIEW_WIDTHS = """
+<script>
+const frame = all(".glance").find(table => table.checkVisibility()).parentElement;
+document.body.textContent = `SEEN[${frame.scrollWidth}, ${frame.clientWidth}]SEEN`;
+</script>
+"""
 
 
 @pytest.fixture(scope="module")
@@ -69,18 +75,34 @@ def test_the_page_refers_to_nothing_outside_itself(page):
     assert page.count("<script>") == 1
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-def test_in_chromium(page, tmp_path):
-    (tmp_path / "page.html").write_text(page.replace("</body>", USER + "</body>"), "utf-8")
+def seen_in_chromium(page, script, folder):
+    if not CHROMIUM:
+        pytest.skip("Chromium is not installed")
+    (folder / "page.html").write_text(page.replace("</body>", script + "</body>"), "utf-8")
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    flags = [*QUIET, *as_root, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
+    flags = [*QUIET, *as_root, f"--user-data-dir={folder / 'profile'}", "--window-size=1920,1080"]
     dom = subprocess.run(
-        [CHROMIUM, *flags, (tmp_path / "page.html").as_uri()],
+        [CHROMIUM, *flags, "--dump-dom", (folder / "page.html").as_uri()],
         capture_output=True,
         text=True,
         timeout=120,
     ).stdout
-    seen = json.loads(html.unescape(dom.split("SEEN")[1]))
+    return json.loads(html.unescape(dom.split("SEEN")[1]))
+
+
+def test_a_wide_screen_shows_all_of_a_wide_overview(tmp_path):
+    rows = [
+        row_of(name, score=50 + 10 * n, noise=f"uniform:{rate / 100}")
+        for n, name in enumerate(["fedavg", "other"])
+        for rate in range(1, 25)
+    ]
+    page = fedbench.report(board_of(tmp_path, rows), format="html")
+    width, shown = seen_in_chromium(page, OVERVIEW_WIDTHS, tmp_path)
+    assert width == shown
+
+
+def test_in_chromium(page, tmp_path):
+    seen = seen_in_chromium(page, USER, tmp_path)
     assert min(seen.pop("widths")) > 500
     assert seen == {
         "tables": 4,
