@@ -226,7 +226,7 @@ def beside_fedavg(noises: str, *boards: str) -> Lines:
 
 def _distance(cell: Cell, over: Cell) -> str:
     gaps = [score - over.scores[seed] for seed, score in cell.scores.items()]
-    return f"{fmean(gaps):+.1f}" + {1: " ¹", 2: " ²"}.get(len(gaps), "")
+    return f"{fmean(gaps):+.1f}" + " ¹" * (len(gaps) == 1)
 
 
 TABLES: dict[str, Callable[..., Lines]] = {

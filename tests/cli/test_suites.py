@@ -115,7 +115,7 @@ def test_a_fault_is_named(here, suite, old, new, message):
 def test_a_method_joins_a_published_board_and_only_it_trains(here, in_process):
     published = table(shipped()["ci"])
     assert invoke("run --suite ci --methods fedavg:lr=0.02 --seeds 1").exit_code == 0
-    assert [row.method for row in in_process] == ["fedavg:lr=0.02"] * 5
+    assert [row.method for row in in_process] == ["fedavg:lr=0.02"] * 6
     kept = [row for row in table(here / "results") if row["method"] != "fedavg:lr=0.02"]
     assert kept == [row for row in published if row["seed"] == "0"]
 
