@@ -206,13 +206,12 @@ def recipes(board: str) -> Lines:
         }
 
 
-def beside_fedavg(noises: str, *boards: str) -> Lines:
-    """FedAvg's score, and each method's distance from it at equal seeds, under `standard`."""
+def beside_fedavg(*boards: str) -> Lines:
+    """FedAvg's score, and each method's distance from it at equal seeds, on clean labels."""
     rows = [
         row
         for row in {row.key: row for board in boards for row in rows_of(board)}.values()
-        if row.noise in noises.split(",")
-        and (row.protocol, row.settings["partition"]) == ("standard", "louvain")
+        if (row.noise, row.protocol, row.settings["partition"]) == ("none", "standard", "louvain")
     ]
     settings = {place(column): cells_of(column) for column in contested(columns(rows, View()))}
     yield {"Method": "`fedavg`"} | {name: mean(cells["fedavg"]) for name, cells in settings.items()}
