@@ -7,6 +7,8 @@ import ast
 from itertools import groupby
 
 CREDITS = ("citation", "departures", "licence", "paper_name")
+PARAMETERS = ("param", "fedbench.param")
+"""The calls whose `doc` is prose."""
 
 
 def outline(node: object) -> object:
@@ -19,6 +21,8 @@ def outline(node: object) -> object:
         return ["f", *filter(None, _pieces(node))]
     if not isinstance(node, ast.AST):
         return node
+    if isinstance(node, ast.Call) and ast.unparse(node.func) in PARAMETERS:
+        node = ast.Call(node.func, node.args, [each for each in node.keywords if each.arg != "doc"])
     parts = ((name, outline(value)) for name, value in ast.iter_fields(node))
     return [type(node).__name__, {name: part for name, part in parts if part not in (None, [])}]
 

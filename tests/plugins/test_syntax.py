@@ -49,3 +49,14 @@ def test_every_python_gives_one_outline():
 )
 def test_outdated_has_another_outline(one, other):
     assert digest(one) != digest(other)
+
+
+@pytest.mark.parametrize("call", ["param", "fedbench.param"])
+def test_a_parameters_description_is_prose_and_its_default_is_not(call):
+    plain = digest(f"mu = {call}(1, minimum=0)")
+    assert digest(f"mu = {call}(1, doc='the weight', minimum=0)") == plain
+    assert digest(f"mu = {call}(2, doc='the weight', minimum=0)") != plain
+
+
+def test_another_functions_doc_is_code():
+    assert digest("embed(doc='one')") != digest("embed(doc='other')")
