@@ -61,14 +61,14 @@ class SettingTable:
     """
 
     task: Task = _setting(
-        "What is classified. Default: the data set's own.",
+        "Classify nodes, links or whole graphs. Default: the data set's own task.",
         default="node",
         unrecorded="node",
         commands=("inspect",),
         in_titles=True,
     )
     rounds: int = _setting(
-        "Communication rounds.",
+        "The number of communication rounds.",
         "N",
         default=100,
         minimum=1,
@@ -76,14 +76,14 @@ class SettingTable:
         commands=("fit", "deploy"),
     )
     local_steps: int = _setting(
-        "Steps of each client in a round.",
+        "The number of gradient steps that each client takes in a round.",
         "N",
         minimum=1,
         maximum=100_000,
         commands=("fit", "deploy"),
     )
     batch_size: int = _setting(
-        "Training nodes in a step. Default: 0, which is all.",
+        "The number of training nodes in a mini-batch. Default: 0, which means all of them.",
         "N",
         default=0,
         unrecorded=0,
@@ -91,7 +91,7 @@ class SettingTable:
         commands=("fit", "deploy"),
     )
     fanout: int = _setting(
-        "Neighbours sampled for each node of a mini-batch. Default: 10.",
+        "The number of neighbours sampled for each node of a mini-batch. Default: 10.",
         "N",
         default=10,
         unrecorded=10,
@@ -99,7 +99,8 @@ class SettingTable:
         maximum=1_000_000,
     )
     patience: int = _setting(
-        "End a run after so many rounds without a better validation score.",
+        "Stop a run after this many rounds without a better validation score. Default: 0, which "
+        "never stops early.",
         "N",
         default=0,
         unrecorded=0,
@@ -112,28 +113,29 @@ class SettingTable:
     )
     optimizer: Any = _setting(
         "The clients' optimiser, such as adam or sgd:momentum=0.9.",
-        "ITEM",
+        "SPEC",
         commands=("fit", "deploy"),
         is_plugin=True,
     )
     server_optimizer: Any = _setting(
-        "Steps towards the average, such as adam:lr=0.01.",
-        "ITEM|none",
+        "An optimiser on the server, such as adam:lr=0.01. With none, the clients' average "
+        "becomes the global model.",
+        "SPEC|none",
         default="none",
         unrecorded="none",
         commands=("deploy",),
         is_plugin=True,
     )
     schedule: Any = _setting(
-        "Of the clients' learning rate, such as cosine or constant:warmup=0.1.",
-        "ITEM",
+        "The schedule of the clients' learning rate, such as cosine or constant:warmup=0.1.",
+        "SPEC",
         default="constant",
         unrecorded="constant",
         commands=("deploy",),
         is_plugin=True,
     )
     clip: float = _setting(
-        "Longest gradient in a local step; 0 for no limit.",
+        "Clip the gradient of each local step to this norm. 0 switches clipping off.",
         "NORM",
         default=0,
         unrecorded=0.0,
@@ -141,103 +143,121 @@ class SettingTable:
         commands=("deploy",),
     )
     participation: float = _setting(
-        "Share of clients in each round.",
+        "The share of the clients that train in each round, from 0 to 1.",
         "SHARE",
         default=1,
         above=0,
         maximum=1,
         commands=("deploy",),
     )
-    averaging: Literal["size", "equal"] = _setting("Clients' weights in averages.")
+    averaging: Literal["size", "equal"] = _setting(
+        "Weigh clients by their numbers of training nodes (size), or all alike (equal)."
+    )
     partition: Any = _setting(
-        "How nodes go to clients, such as metis.", "ITEM", commands=("inspect",), is_plugin=True
+        "How the graph is divided among the clients, such as louvain, metis or random.",
+        "SPEC",
+        commands=("inspect",),
+        is_plugin=True,
     )
     split: Any = _setting(
-        "Such as 0.2/0.4/0.4.",
+        "The shares of training, validation and test nodes, such as 0.2/0.4/0.4.",
         "TRAIN/VAL/TEST",
         default="0.2/0.4/0.4",
         commands=("inspect", "fit", "deploy"),
     )
     split_within: SplitWithin = _setting(
-        "Split each class; each client's; or all at once.", commands=("inspect",)
+        "Apply the split to each class over all clients (class), to each class of each client "
+        "(client), or to all nodes at once (graph).",
+        commands=("inspect",),
     )
     test_nodes: Literal["seen", "unseen"] = _setting(
-        "Whether test nodes and their edges are there in training.",
+        "Keep test nodes in the graph during training (seen, or transductive), or remove them "
+        "until scoring (unseen, or inductive).",
         default="seen",
         unrecorded="seen",
         commands=("inspect",),
         in_titles=True,
     )
     val_noise: Literal["same", "none"] = _setting(
-        "Noise on validation labels.", default="same", commands=("inspect",)
+        "Give validation labels the same noise as training labels (same), or keep them clean "
+        "(none).",
+        default="same",
+        commands=("inspect",),
     )
     metric: Metric = _setting(
-        "accuracy, macro_f1, auroc or average_precision. Selects the round.",
+        "The score that is reported and that selects the best round: accuracy, macro_f1, auroc "
+        "or average_precision.",
         "NAME",
         default="accuracy",
         commands=("fit", "deploy"),
     )
     scored: Literal["declared", "own"] = _setting(
-        "Score the method's choice of model, or each client's own."
+        "Score the model that the method chooses, which is usually the global one (declared), "
+        "or each client's model after its local steps (own)."
     )
-    pooling: Pooling = _setting("What a score is the mean over.")
+    pooling: Pooling = _setting(
+        "Compute one score over all test nodes (nodes), or average the clients' scores (clients)."
+    )
     balance: Literal["none", "classes"] = _setting(
-        "Whether predictions favour rare classes.",
+        "With classes, adjust the predictions so that rare classes are not overlooked.",
         default="none",
         unrecorded="none",
         commands=("fit", "deploy"),
     )
     initial_bias: Literal["zero", "prior"] = _setting(
-        "Whether a network starts by predicting the classes' shares.",
+        "Start the network's last bias at zero, or at the log of the class frequencies (prior).",
         default="zero",
         unrecorded="zero",
         commands=("fit", "deploy"),
     )
-    features: Scaling = _setting("How features are scaled.", commands=("inspect",))
+    features: Scaling = _setting(
+        "How the features are scaled before training.", commands=("inspect",)
+    )
     component: Literal["all", "largest"] = _setting(
-        "Which part of the graph to use.", commands=("inspect",)
+        "Use the whole graph (all), or only its largest connected component (largest).",
+        commands=("inspect",),
     )
     backbone: Any = _setting(
-        "Such as sage or selfgcn:hidden=128.",
-        "ITEM",
+        "The network that all methods train, such as sage or selfgcn:hidden=128.",
+        "SPEC",
         default="gcn",
         commands=("fit", "deploy"),
         is_plugin=True,
     )
     attack: Any = _setting(
-        "Malicious clients, such as none,signflip:0.2. Default: none.",
-        "ITEMS",
+        "Attacks by malicious clients, such as none,signflip:0.2. Default: none.",
+        "SPECS",
         default="none",
         unrecorded="none",
         is_plugin=True,
         is_threat=True,
     )
     corrupt: Any = _setting(
-        "Such as edges:0.3,features:0.5. Default: none.",
-        "ITEMS",
+        "Damage to the clients' edges or features, such as edges:0.3,features:0.5. Default: none.",
+        "SPECS",
         default="none",
         unrecorded="none",
         is_plugin=True,
         is_threat=True,
     )
     privacy: Any = _setting(
-        "Such as dp:epsilon=8. Default: none.",
-        "ITEMS",
+        "Differential privacy, such as dp:epsilon=8. Default: none.",
+        "SPECS",
         default="none",
         unrecorded="none",
         is_plugin=True,
         is_threat=True,
     )
     compress: Any = _setting(
-        "Of uploads, such as none,topk:0.1,quantize:8. Default: none.",
-        "ITEMS",
+        "Compression of the clients' uploads, such as none,topk:0.1,quantize:8. Default: none.",
+        "SPECS",
         default="none",
         unrecorded="none",
         is_plugin=True,
         is_threat=True,
     )
     stragglers: float = _setting(
-        "Share of each round's clients that are too slow, such as 0,0.5. Default: 0.",
+        "The share of each round's clients that are too slow, such as 0,0.5. Default: 0.",
         "SHARES",
         default=0,
         unrecorded=0.0,
@@ -246,7 +266,7 @@ class SettingTable:
         is_threat=True,
     )
     straggling: Literal["partial", "drop"] = _setting(
-        "Whether they finish some of their steps, or drop out.",
+        "A straggler finishes some of its steps (partial), or misses the round (drop).",
         default="partial",
         unrecorded="partial",
         in_titles=True,

@@ -13,7 +13,7 @@ from fedbench import Attack, Graph, Labels, Updates, param
 class SignFlip(Attack):
     """Sends the update reversed, and longer."""
 
-    factor: float = param(10.0, minimum=0, doc="how many times as long")
+    factor: float = param(10.0, minimum=0, doc="multiplies the reversed update")
 
     def forge(self, updates: Updates, rng: np.random.Generator) -> Tensor:
         return -self.factor * updates.own
@@ -28,7 +28,7 @@ class Gaussian(Attack):
     )
     departures = ("The paper sends the noise alone, with a standard deviation of 200.",)
 
-    sigma: float = param(1.0, minimum=0, doc="its standard deviation")
+    sigma: float = param(1.0, minimum=0, doc="standard deviation of the noise")
 
     def forge(self, updates: Updates, rng: np.random.Generator) -> Tensor:
         noise = rng.normal(0, self.sigma, updates.own.shape)
@@ -36,15 +36,17 @@ class Gaussian(Attack):
 
 
 class Scale(Attack):
-    """Model replacement: lengthens the update, so that a plain mean is the liars' model."""
+    """Model replacement: lengthens the update, so a plain mean is the attackers' model."""
 
     citation = (
         "Bagdasaryan, Veit, Hua, Estrin and Shmatikov. How To Backdoor Federated Learning. "
         "AISTATS 2020."
     )
-    departures = ("The liars train on their own clean data. For a trigger, see backdoor's boost.",)
+    departures = ("Attackers train on their own clean data. For a trigger, see backdoor's boost.",)
 
-    factor: float | None = param(None, minimum=0, doc="by default, clients over liars")
+    factor: float | None = param(
+        None, minimum=0, doc="multiplies the update; by default, clients divided by attackers"
+    )
 
     def forge(self, updates: Updates, rng: np.random.Generator) -> Tensor:
         return updates.own * (
@@ -55,8 +57,8 @@ class Scale(Attack):
 class ALIE(Attack):
     """A little is enough: sends the honest mean less z standard deviations, in each coordinate.
 
-    With n clients and m liars, who need s = floor(n / 2 + 1) - m honest clients on their side, z is
-    by default the normal quantile of (n - m - s) / (n - m), but at least 1.
+    With n clients and m attackers, who need s = floor(n / 2 + 1) - m honest clients on their side,
+    z is by default the normal quantile of (n - m - s) / (n - m), but at least 1.
     """
 
     citation = (
@@ -64,13 +66,15 @@ class ALIE(Attack):
         "Learning. NeurIPS 2019."
     )
     departures = (
-        "The liars see the honest updates. In the paper they estimate them from their own.",
-        "For few liars among few clients the formula gives a z near 0, which does no harm. So z "
+        "The attackers see the honest updates. In the paper they estimate them from their own.",
+        "For few attackers and clients the formula gives a z near 0, which does no harm. So z "
         "is at least 1. The authors' program has a fixed default of 1.5.",
         "The deviations are subtracted from the update, and in the paper from the gradient.",
     )
 
-    z: float | None = param(None, minimum=0, doc="standard deviations")
+    z: float | None = param(
+        None, minimum=0, doc="distance from the honest mean, in standard deviations"
+    )
 
     def forge(self, updates: Updates, rng: np.random.Generator) -> Tensor:
         honest = updates.clients - updates.liars

@@ -11,9 +11,9 @@ from fedbench import Attack, Graph, Labels, SparseMatrix, Updates, floor_share, 
 class Backdoor(Attack):
     """Teaches the model to give one class to whatever carries a trigger in its features.
 
-    The trigger sets some columns, which the seed picks, to one value. Liars put it on part of their
-    training nodes, and give those the target's label. Its success is the share of honest test nodes
-    of other classes that are taken for the target, when all test nodes carry it.
+    The trigger sets some columns, which the seed picks, to one value. Attackers put it on some of
+    their training nodes, and give those the target's label. Its success is the share of honest test
+    nodes of other classes that are taken for the target, when all test nodes carry it.
     """
 
     citation = (
@@ -23,10 +23,14 @@ class Backdoor(Attack):
     departures = ("The columns are random ones, as in that paper's baseline.",)
 
     label: int = param(0, minimum=0, doc="the number of the target class")
-    poisoned: float = param(0.5, minimum=0, maximum=1, doc="share of a liar's training nodes")
-    columns: int = param(10, minimum=1, doc="in the trigger")
-    length: float = param(0.3, minimum=0, doc="of the trigger, in typical lengths of a row")
-    boost: float = param(1.0, minimum=0, doc="multiplies the liars' updates")
+    poisoned: float = param(
+        0.5, minimum=0, maximum=1, doc="share of an attacker's training nodes that get the trigger"
+    )
+    columns: int = param(10, minimum=1, doc="number of feature columns in the trigger")
+    length: float = param(
+        0.3, minimum=0, doc="length of the trigger, as a multiple of a typical row's"
+    )
+    boost: float = param(1.0, minimum=0, doc="multiplies the attackers' updates")
 
     def target(self) -> int:
         return self.label

@@ -19,7 +19,7 @@ class TopK(Compressor):
     departures = ("The largest entries are sought in the whole update, not layer by layer.",)
     bare_parameter = "share"
 
-    share: float = param(above=0, maximum=1, doc="of the entries that are sent")
+    share: float = param(above=0, maximum=1, doc="share of the entries that are sent")
     error_feedback: bool = param(True, doc="add what was lost to the client's next update")
 
     def compress(self, update: Tensor, rng: np.random.Generator) -> tuple[Tensor, int]:
@@ -42,7 +42,7 @@ class Quantize(Compressor):
     departures = ("One range serves the whole update, which is not rotated first.",)
     bare_parameter = "bits"
 
-    bits: int = param(minimum=1, maximum=16, doc="for each entry")
+    bits: int = param(minimum=1, maximum=16, doc="bits for each entry")
 
     def compress(self, update: Tensor, rng: np.random.Generator) -> tuple[Tensor, int]:
         (low, high), top = update.aminmax(), 2**self.bits - 1

@@ -94,7 +94,7 @@ def plugin(kind: Kind, name: str, heading: str) -> str:
         text(cls.description()),
         tabulate(lines, PARAMETER_HEADERS, "github", disable_numparse=True) if lines else "",
         *(f"**{label}:** {text(value)}" for label, value in credits(cls).items()),
-        "**Departures:**" if cls.departures else "",
+        "**Deviations:**" if cls.departures else "",
         "\n".join(f"- {text(each)}" for each in cls.departures),
     )
 

@@ -15,10 +15,13 @@ if TYPE_CHECKING:
 
 @taking(*RUN)
 def run(**flags: Any) -> None:
-    """Run what is missing of a grid, and write the leaderboard.
+    """Train and score methods, and print a leaderboard.
 
-    The grid is the product of methods, data sets, noise, clients and seeds, by default five. ITEMS
-    is a comma-separated list of name[:value][:key=value]... Any other setting may be a list too.
+    There is one run for each combination of methods, data sets, noise, clients and seeds. The
+    default is five seeds. Runs that the results folder already holds are not trained again.
+
+    A SPEC is a name with optional parameters, such as fedprox:mu=0.1. Separate several values by
+    commas, in any option from --task to --straggling too.
 
     Example: fedbench run --methods aura,fedavg --noise pair:0.2
     """
@@ -35,16 +38,21 @@ def show(results: "Results") -> None:
 
 
 BUDGET = {
-    "trials": text("N", "For each method; the first is its default. Default: 12."),
-    "shared": switch("--shared", "One configuration for each setting, chosen on separate seeds."),
+    "trials": text(
+        "N",
+        "The number of trials for each method. The first uses the method's defaults. Default: 12.",
+    ),
+    "shared": switch(
+        "--shared", "Choose one set of values for all seeds, by a search on three other seeds."
+    ),
 }
 
 
 @taking(BUDGET, *RUN)
 def tune(**flags: Any) -> None:
-    """Search parameters with the same budget for every method.
+    """Search hyperparameters, with an equal budget for all methods.
 
-    Each seed's row is the trial that is best on that seed's own validation labels.
+    For each seed, the leaderboard shows the trial with the best validation score at that seed.
 
     Example: fedbench tune --methods aura,fedavg --noise pair:0.2 --trials 12
     """
@@ -54,9 +62,11 @@ def tune(**flags: Any) -> None:
 
 
 OPTIONS = {
-    "sample": text("N", "Rerun only so many runs, spread over the methods."),
-    "tolerance": text("POINTS", "Default: the board's own, or else 2."),
-    "update": switch("--update", "Accept the new figures, and add the missing ones."),
+    "sample": text("N", "Repeat only this many runs, spread over the methods."),
+    "tolerance": text(
+        "POINTS", "How far a score may move. Default: the board's own tolerance, or else 2."
+    ),
+    "update": switch("--update", "Store the new scores, and add the missing runs."),
     "mark": switch("--mark", "If a submission passes, mark it as verified."),
 }
 
@@ -66,7 +76,7 @@ def check(
     board: Annotated[str, typer.Argument(help="A results folder, or a shipped board's name.")],
     **flags: Any,
 ) -> None:
-    """Rerun a board, and fail if a row is missing or has moved.
+    """Repeat stored runs, and fail if a score has changed.
 
     Example: fedbench check results --sample 10
     """
@@ -78,16 +88,16 @@ def check(
         raise typer.Exit(FAILED)
 
 
-@taking({"url": text("ADDRESS", "Of the paper or the code.")}, DATA)
+@taking({"url": text("ADDRESS", "The web address of the paper or the code.")}, DATA)
 def submit(
     results: Annotated[str, typer.Argument(help="The folder with your runs of the whole board.")],
     board: Annotated[str, typer.Option(metavar="NAME", help="The board to join.")],
-    methods: Annotated[str, typer.Option(metavar="ITEMS", help="Yours, as you ran them.")],
-    authors: Annotated[str, typer.Option(metavar="NAMES", help="Who made them.")],
-    out: Annotated[str, typer.Option(metavar="DIR", help="The new folder.")],
+    methods: Annotated[str, typer.Option(metavar="SPECS", help="Your methods, as you ran them.")],
+    authors: Annotated[str, typer.Option(metavar="NAMES", help="The methods' authors.")],
+    out: Annotated[str, typer.Option(metavar="DIR", help="The folder to write.")],
     **flags: Any,
 ) -> None:
-    """Pack your runs of a board, and your code, into a folder that others can verify.
+    """Pack your runs and code as a submission to a board.
 
     Example: fedbench submit mine --board label-noise --methods ./mine.py:Mine --authors "Our lab"
     --out entry
@@ -99,14 +109,16 @@ def submit(
 
 
 OPTIONS = {
-    "format": text("md|latex|csv", "Default: md."),
-    "figure": text("FILE", "Also draw a picture, as .png or .pdf."),
+    "format": text("md|latex|csv", "The format of the table. Default: md."),
+    "figure": text("FILE", "Also draw the clients into this .png or .pdf file."),
 }
 
 
 @taking(AXES, setting_flags(settings_of("inspect")), OPTIONS, DATA)
 def inspect(**flags: Any) -> None:
-    """Show what a setting gives each client, by default at seed 0.
+    """Show each client's nodes, edges, classes and noise.
+
+    It trains nothing. The default seed is 0.
 
     Example: fedbench inspect --datasets cora --noise uniform:0.8:clients=0.3 --figure clients.png
     """

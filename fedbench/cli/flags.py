@@ -52,46 +52,81 @@ def given(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value not in (None, False, [])}
 
 
-METHODS = {"methods": text("ITEMS", "Such as fedavg,fedprox:mu=0.1 or ./mine.py:MyMethod.")}
+METHODS = {
+    "methods": text("SPECS", "The methods, such as fedavg,fedprox:mu=0.1 or ./mine.py:MyMethod.")
+}
 AXES = {
-    "datasets": text("ITEMS", "Names, or paths of your own graphs. Default: cora."),
-    "noise": text("ITEMS", "Such as pair:0.2,uniform:0.2,0.5. Default: none."),
-    "clients": text("COUNTS", "Such as 10,15. Default: 10, or your graph's own."),
-    "seeds": text("SEEDS", "A count (5), a range (3-7) or a list (2,9)."),
-    "protocol": text("NAME", "standard (default), robust or personalized. Sets the next flags."),
+    "datasets": text(
+        "SPECS", "The names of data sets, or the paths of your own graphs. Default: cora."
+    ),
+    "noise": text("SPECS", "The label noise, such as pair:0.2,uniform:0.5. Default: none."),
+    "clients": text(
+        "COUNTS", "The numbers of clients, such as 10,15. Default: 10, or the graph's own clients."
+    ),
+    "seeds": text("SEEDS", "The seeds, as a count (5), a range (3-7) or a list (2,9)."),
+    "protocol": text(
+        "NAME",
+        "The set of defaults for the options below: standard, robust or personalized. "
+        "Default: standard.",
+    ),
 }
 DATA = {
-    "data_dir": text("DIR", "Raw data sets. Default: $FEDBENCH_DATA."),
+    "data_dir": text("DIR", "A folder with the data sets' raw files. Default: $FEDBENCH_DATA."),
     "offline": switch("--offline", "Never download anything."),
 }
 WORKERS = {
-    "jobs": text("N", "Worker processes. Default: what cores and memory allow."),
+    "jobs": text(
+        "N", "The number of worker processes. Default: as many as cores and memory allow."
+    ),
     "cluster": text("ADDRESS", "Send the runs to this Dask scheduler."),
-    "device": text("cpu|cuda", "Default: cpu."),
-    "timeout": text("SECONDS", "Record a run that takes longer as failed."),
+    "device": text("cpu|cuda", "The device to train on. Default: cpu."),
+    "timeout": text("SECONDS", "Stop a run that takes longer than this, and record it as failed."),
 }
-VALIDATION = {"validation": switch("--validation", "Show validation scores, and no test score.")}
+VALIDATION = {
+    "validation": switch("--validation", "Show validation scores, and hide all test scores.")
+}
 RUN = (
     METHODS,
     {
-        "suite": text("FILE|NAME", "Grids from TOML, or a board. --methods adds to them."),
-        "lite": switch("--lite", "Take only the board's cheap slice."),
-        "rivals": switch("--rivals", "Also train the board's methods where it has no runs."),
+        "suite": text(
+            "FILE|NAME",
+            "Run the grids of a TOML file, or of a board such as label-noise. --methods adds "
+            "your methods to them.",
+        ),
+        "lite": switch("--lite", "Run only the board's lite slice, a small part of its runs."),
+        "rivals": switch(
+            "--rivals", "Also train the board's own methods in the settings that it does not hold."
+        ),
     },
     AXES,
     setting_flags(SETTINGS),
     {
-        "sweep": text("NAME.KEY=A,B", "Vary a parameter. Repeat it for a product.", list[str]),
-        "out": text("DIR", "Where results go. Default: results."),
-        "shard": text("I/N", "Run only the I-th of N parts, counted from 1."),
-        "force": switch("--force", "Train stored runs again."),
-        "keep": switch(
-            "--keep", "After an edit, repeat one run, and keep the rest if it is equal."
+        "sweep": text(
+            "NAME.KEY=A,B",
+            "Run a method with each of these values of a parameter. Repeat the flag to get all "
+            "combinations.",
+            list[str],
         ),
-        "dry_run": switch("--dry-run", "List what would be trained, and estimate its time."),
-        "save": switch("--save", "Keep weights, predictions and any suspect labels."),
-        "diagnostics": switch("--diagnostics", "Log each client's update and loss in each round."),
-        "debug": switch("--debug", "Print each round, let errors through, and store nothing."),
+        "out": text("DIR", "The results folder. Default: results."),
+        "shard": text("I/N", "Run only the I-th of N parts, counted from 1."),
+        "force": switch("--force", "Train runs again even if they are stored."),
+        "keep": switch(
+            "--keep",
+            "After you edit a method, repeat one of its runs, and keep the others if its result "
+            "is unchanged.",
+        ),
+        "dry_run": switch(
+            "--dry-run", "List the runs that would be trained, and estimate their time."
+        ),
+        "save": switch("--save", "Store each run's weights, predictions and suspect labels."),
+        "diagnostics": switch(
+            "--diagnostics", "Log each client's loss and the size of its update in every round."
+        ),
+        "debug": switch(
+            "--debug",
+            "Train in this process, print every round, stop at the first error or NaN, and "
+            "store nothing.",
+        ),
     },
     VALIDATION,
     WORKERS,

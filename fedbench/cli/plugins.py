@@ -8,7 +8,9 @@ from .exits import FAILED
 
 
 def new(name: Annotated[str, typer.Argument(help="The method's name, and its folder's.")]) -> None:
-    """Write an installable package with a working method, its entry point and a test.
+    """Start a new method as an installable package.
+
+    The package has a working example, its entry point, a test and a CI workflow.
 
     Example: fedbench new smooth
     """
@@ -21,9 +23,11 @@ def new(name: Annotated[str, typer.Argument(help="The method's name, and its fol
 
 
 def verify(
-    method: Annotated[str, typer.Argument(help="Such as aura:sfa=1 or ./mine.py:MyMethod.")],
+    method: Annotated[str, typer.Argument(help="A method, such as aura or ./mine.py:MyMethod.")],
 ) -> None:
-    """Run the conformance checks on a method, using small generated graphs.
+    """Run the conformance checks on a method.
+
+    They train it on small generated graphs, and test that it learns and repeats exactly.
 
     Example: fedbench verify ./mine.py:MyMethod
     """
@@ -47,13 +51,15 @@ def list_plugins(
     kind: Annotated[
         str | None,
         typer.Argument(
-            help="methods, datasets, noise, attacks, corruptions, privacy, partitions, "
-            "backbones, optimizers or schedules."
+            help="One of methods, datasets, noise, attacks, corruptions, privacy, compressors, "
+            "partitions, backbones, optimizers and schedules."
         ),
     ] = None,
-    name: Annotated[str | None, typer.Argument(help="One of that kind.")] = None,
+    name: Annotated[str | None, typer.Argument(help="The name of a plug-in of that kind.")] = None,
 ) -> None:
-    """Show what is installed; with a name, its parameters, citation and departures.
+    """List the installed methods, data sets and other plug-ins.
+
+    With a name, show that plug-in's parameters, citation and deviations from its paper.
 
     Example: fedbench list methods aura
     """

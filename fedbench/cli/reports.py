@@ -12,24 +12,47 @@ from .flags import AXES, METHODS, VALIDATION, given, switch, taking, text
 
 SUFFIXES = {".html": "html", ".htm": "html", ".tex": "latex", ".csv": "csv", ".bib": "bib"}
 OPTIONS = {
-    "format": text("md|html|latex|tabular|csv|bib", "Default: as --out ends, or else md."),
-    "out": text("FILE", "Default: standard output."),
-    "select": text("val|clean_val|last", "The rule that picks a round. Default: val."),
-    "metric": text("NAME", "Such as macro_f1 or node_flag_ap. Default: each setting's own."),
-    "target": text("SCORE", "The rounds and MB that each method needs to reach it."),
-    "baseline": text("ITEM", "The method to compare with, or best-simple. Default: fedavg."),
-    "columns": text("SETTINGS", "One table under grouped headers, such as dataset,noise."),
-    "by": text("client|class", "Whether joining beats `local`; or the recall of each class."),
-    "show": text("ranking|cost|setup", "Only the ranking, the costs, or the set-up in words."),
-    "math": switch("--math", "Take what labels have between dollar signs as LaTeX."),
-    "figures": text("DIR", "Write figures there, as PNG and PDF."),
-    "draw": text("NAMES", "Only these figures, such as curves,critical-difference."),
-    "width": text("INCHES", "Of each figure, such as 3.25 for one column of a paper."),
+    "format": text(
+        "md|html|latex|tabular|csv|bib",
+        "The output format. Default: the one that the ending of --out implies, or else md.",
+    ),
+    "out": text("FILE", "The file to write. Default: standard output."),
+    "select": text(
+        "val|clean_val|last",
+        "Score the best round on the noisy validation labels (val), the best on clean ones "
+        "(clean_val), or the last round. Default: val.",
+    ),
+    "metric": text(
+        "NAME",
+        "The metric to show, such as macro_f1 or node_flag_ap. Default: the one that each run "
+        "used.",
+    ),
+    "target": text(
+        "SCORE", "Show the rounds and megabytes that each method needs to reach this score."
+    ),
+    "baseline": text("SPEC", "The method to compare with, or best-simple. Default: fedavg."),
+    "columns": text(
+        "SETTINGS",
+        "Make one wide table, with a column for each combination of these, such as dataset,noise.",
+    ),
+    "by": text(
+        "client|class",
+        "Show whether each client gains over training alone (client), or the recall of each "
+        "class (class).",
+    ),
+    "show": text(
+        "ranking|cost|setup",
+        "Show only the ranking, each method's traffic and time, or a paragraph on the set-up.",
+    ),
+    "math": switch("--math", "Treat text between dollar signs in the suite's labels as LaTeX."),
+    "figures": text("DIR", "Write figures into this folder, as PNG and PDF."),
+    "draw": text("NAMES", "Draw only these figures, such as curves,critical-difference."),
+    "width": text("INCHES", "The width of each figure, such as 3.25 for one column of a paper."),
     "no_titles": switch("--no-titles", "Leave the title out of each figure."),
-    "logged": text("NAMES|all", "Also draw these values that methods logged."),
+    "logged": text("NAMES|all", "Also draw these logged values, round by round."),
 }
 FILTERS = {
-    name: text("A,B", "Keep only such runs.")
+    name: text("A,B", "Keep only the runs with one of these values.")
     for name in (*METHODS, *AXES, *SETTINGS)
     if name not in OPTIONS
 }
@@ -43,7 +66,9 @@ def report(
     ],
     **flags: Any,
 ) -> None:
-    """Merge results folders and render them, without training.
+    """Make tables and figures from stored runs.
+
+    It trains nothing. Several folders are merged into one report.
 
     Example: fedbench report results --columns dataset,noise --out table.tex --figures figures
     """

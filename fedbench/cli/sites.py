@@ -9,36 +9,52 @@ from .flags import given, setting_flags, switch, taking, text
 from .own_graph import DECISION, OTHER_DEFAULTS, PATIENCE
 
 OPTIONS = {
-    "out": text("APP", "A new folder. Default: app."),
-    "graph": text("PATH", "Take the schema from this graph. Else it is left to fill in."),
-    "sites": text("N", "How many take part. Default: the graph's clients, or 2."),
-    "smallest_count": text("N", "No statistic on fewer rows leaves a site. Default: 5."),
+    "out": text("APP", "The folder to write. Default: app."),
+    "graph": text(
+        "PATH",
+        "Take the classes and features from this graph. Without it, you fill in schema.toml "
+        "yourself.",
+    ),
+    "sites": text("N", "The number of sites. Default: that of the graph's clients, or else 2."),
+    "smallest_count": text(
+        "N", "A site sends no statistic that rests on fewer rows than this. Default: 5."
+    ),
 }
 PARTY = {
-    "address": text("HOST:PORT", "The server's. Default: 127.0.0.1:8000."),
-    "key": text("FILE", "The private key, which is made if need be. Default: in ~/.fedbench."),
+    "address": text("HOST:PORT", "The server's address. Default: 127.0.0.1:8000."),
+    "key": text(
+        "FILE",
+        "The private key, which is created if it is missing. Default: a file in ~/.fedbench.",
+    ),
     "timeout": text("SECONDS", "How long to wait for the other side. Default: 3600."),
 }
 SERVER = {
-    "listen": text("HOST:PORT", "Where to listen, if not on --address."),
-    "out": text("DIR", "For the results and the model. Default: fedbench-results."),
+    "listen": text("HOST:PORT", "The address to listen on, if it differs from --address."),
+    "out": text("DIR", "The folder for the results and the model. Default: fedbench-results."),
     "force": switch("--force", "Start anew, even if a run is unfinished."),
 }
 SITE = {
-    "out": text("DIR", "For its predictions, model and logs. Default: fedbench-site."),
-    "allow": text("REPLIES", "Those that the server may see without a mask, such as fit."),
+    "out": text(
+        "DIR", "The folder for this site's predictions, model and logs. Default: fedbench-site."
+    ),
+    "allow": text(
+        "REPLIES",
+        "Let the server see these replies of this site, such as fit, and not only their sum "
+        "over all sites.",
+    ),
     "accept": DECISION["accept"],
-    "client": text("NAME", "Use only this client's rows."),
-    "force": switch("--force", "Replace its predictions even if you have edited them."),
+    "client": text("NAME", "If the graph has several clients, use only this one's rows."),
+    "force": switch("--force", "Replace predictions.csv even if you have edited it."),
 }
 App = Annotated[str, typer.Argument(help="A folder that `deploy` wrote.")]
 
 
 @taking(OPTIONS, setting_flags(settings_of("deploy")) | OTHER_DEFAULTS | PATIENCE)
 def deploy(
-    method: Annotated[str, typer.Argument(help="Such as aura:sfa=1.")], **flags: Any
+    method: Annotated[str, typer.Argument(help="The method, such as fedavg or aura:sfa=1.")],
+    **flags: Any,
 ) -> None:
-    """Write an app that trains a method between real sites.
+    """Write an app: the plan for training between real sites.
 
     Example: fedbench deploy fedavg --out app --graph ./mygraph
     """
@@ -53,7 +69,9 @@ def rehearse(
     graph: Annotated[str, typer.Argument(help="The path of a graph with a `client` column.")],
     out: Annotated[str, typer.Option(metavar="DIR", help="A new folder.")] = "rehearsal",
 ) -> None:
-    """Try an app on this machine, with a process for each client of a graph.
+    """Try an app with all of its sites on this machine.
+
+    Each client of the graph becomes a site with a process of its own.
 
     Example: fedbench rehearse app ./mygraph
     """
@@ -64,7 +82,9 @@ def rehearse(
 
 @taking(PARTY, SERVER)
 def serve(app: App, **flags: Any) -> None:
-    """Run the server of an app. An unfinished run resumes.
+    """Run the server of an app.
+
+    If an earlier run is unfinished, it resumes.
 
     Example: fedbench serve app --address 10.0.0.1:8000
     """
@@ -76,11 +96,13 @@ def serve(app: App, **flags: Any) -> None:
 @taking(PARTY, SITE)
 def site(
     app: App,
-    data: Annotated[str, typer.Argument(help="The path of this site's graph, with any keys.")],
+    data: Annotated[str, typer.Argument(help="This site's graph, with any :key=value options.")],
     name: Annotated[str, typer.Option(metavar="NAME", help="This site's name.")],
     **flags: Any,
 ) -> None:
-    """Take part in a run as one site, for the plan in the app and for no other.
+    """Run one site of an app.
+
+    The site follows the plan in its own copy of the app, and refuses any other.
 
     Example: fedbench site app ./north --name north --address 10.0.0.1:8000
     """

@@ -10,7 +10,7 @@ from ..federation.metrics_logger import MetricsLogger
 
 
 class DetectionScorer:
-    """A client is bad if it lies, or if any of its training labels is wrong."""
+    """A client is bad if it is malicious, or if any of its training labels is wrong."""
 
     def __init__(
         self, holdings: Sequence[ClientData], true: Sequence[Array], attackers: Sequence[int] = ()

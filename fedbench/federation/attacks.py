@@ -37,7 +37,7 @@ class Attack(Plugin):
 
     plugin_kind = Kind.ATTACKS
     bare_parameter = "share"
-    share: float = param(minimum=0, below=1, doc="of the clients that are malicious")
+    share: float = param(minimum=0, below=1, doc="share of the clients that are malicious")
 
     def forge(self, updates: Updates, rng: Rng) -> Tensor:
         """Return what is sent in place of `updates.own`: a row for each attacker, or one for all.

@@ -66,11 +66,11 @@ class Method(Plugin):
     newer: ClassVar[tuple[str, ...]] = ("optimizer", "local_steps")
     parameter_may_hide: ClassVar[tuple[str, ...]] = ("loss", "penalty")
 
-    optimizer: str | None = param(None, doc="the clients' optimiser, if not the table's")
-    lr: float | None = param(None, above=0, doc="learning rate, if not the table's")
-    weight_decay: float | None = param(None, minimum=0, doc="weight decay, if not the table's")
+    optimizer: str | None = param(None, doc="the clients' optimiser, in place of --optimizer")
+    lr: float | None = param(None, above=0, doc="learning rate, in place of --lr")
+    weight_decay: float | None = param(None, minimum=0, doc="in place of --weight-decay")
     local_steps: int | None = param(
-        None, minimum=1, maximum=100_000, doc="steps in a round, if not the table's"
+        None, minimum=1, maximum=100_000, doc="steps in a round, in place of --local-steps"
     )
 
     def __init_subclass__(cls) -> None:
@@ -151,7 +151,7 @@ class Method(Plugin):
         the method's own has no batched form, so its clients take their steps one by one.
 
         Args:
-            backbone: Each call of it returns a new network of the table's architecture.
+            backbone: Each call of it returns a new network of the kind that `--backbone` names.
         """
         return backbone()
 

@@ -37,7 +37,7 @@ class Privacy(Plugin):
     departures = ("Clients weigh alike, whatever --averaging says, since sizes are private.",)
     bare_parameter = "epsilon"
 
-    epsilon: float = param(8.0, above=0, maximum=1000, doc="for the whole run")
+    epsilon: float = param(8.0, above=0, maximum=1000, doc="privacy budget of the whole run")
     delta: float = param(1e-5, above=0, below=1, doc="should be far below 1 / clients")
     clip: float = param(0.5, above=0, doc="longest update of a client")
 

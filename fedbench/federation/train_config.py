@@ -53,7 +53,7 @@ class TrainConfig(Protocol):
 def client_optimizer(method: Method, settings: TrainConfig) -> tuple[Optimizer, float, float]:
     """Return the clients' optimiser, its learning rate and its weight decay.
 
-    A method's own optimiser does not take the table's rate, which may suit only the table's.
+    A method's own optimiser does not take `--lr`, which may suit only `--optimizer`.
     """
     decay = settings.weight_decay if method.weight_decay is None else method.weight_decay
     if method.optimizer is None:

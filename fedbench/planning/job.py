@@ -26,7 +26,7 @@ class Job:
 
     @property
     def attackers(self) -> tuple[int, ...]:
-        """Those who do lie. The one holder of the uncut graph never does."""
+        """Return the malicious clients. The one holder of the uncut graph is never among them."""
         is_uncut = Oracle.UNCUT_GRAPH in self.method.plugin.oracles()
         return self.scenario.attackers if self.settings.attack and not is_uncut else ()
 

@@ -85,7 +85,7 @@ def split_list(given: object, numbers: Numbers = "any") -> list[Any]:
     for pattern in DECIMAL_COMMAS[numbers]:
         if found := pattern.search(given):
             raise InputError(
-                f"cannot read {found[1]},{found[2]} in {given!r}: a comma separates items. "
+                f"cannot read {found[1]},{found[2]} in {given!r}: a comma separates specs. "
                 f"Write decimals with a point, as in {found[1]}.{found[2]}."
             )
     return [entry.strip() for entry in given.split(",") if entry.strip()]
@@ -106,7 +106,7 @@ def parse_items(given: object, numbers: Numbers = "any", folder: Path = Path()) 
             items.append(items[-1].with_last_value(text))
         else:
             raise InputError(
-                f"the item {text!r} starts with a number. Put a name first: NAME:{text}."
+                f"the spec {text!r} starts with a number. Put a name first: NAME:{text}."
             )
     return items
 

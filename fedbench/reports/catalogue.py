@@ -66,7 +66,7 @@ def _details(name: str, cls: type[Plugin]) -> str:
         )
     blocks += [_wrap(text, f"{label}: ") for label, text in credits(cls).items()]
     if cls.departures:
-        blocks.append("\n".join(["Departures:", *(_wrap(text, "- ") for text in cls.departures)]))
+        blocks.append("\n".join(["Deviations:", *(_wrap(text, "- ") for text in cls.departures)]))
     return "\n\n".join(blocks)
 
 

@@ -18,7 +18,7 @@ from .view import ORACLE, View
 
 MISSING = "-"
 GRID = ("dataset", "noise", "clients")
-UNRANKED = "Not ranked: under this noise some wrong label is as likely as the true one."
+UNRANKED = "Not ranked, because under this noise some wrong label is as likely as the true one."
 GUESSWORK = "No method clearly beats always guessing the commonest class."
 DAGGER = "†"
 
@@ -99,7 +99,10 @@ def caveats(column: Column) -> list[str]:
     if origin := column.example.outdated:
         notes.append(f"These rows are from {origin}, so numbers may differ from the other tables'.")
     elif len({row.setting_fingerprint for row in rows}) > 1:
-        notes.append(f"Rows come from different code, of {versions}. `fedbench check` tests them.")
+        notes.append(
+            f"These rows come from different code ({versions}). `fedbench check` tests whether "
+            "they still hold."
+        )
     return notes
 
 
@@ -159,13 +162,16 @@ def legend(board: Sequence[Column], view: View) -> str:
     rows = " or ".join(sorted({kinds[column.example.task] for column in board})) or "nodes"
     nodes = "on the observed validation labels, " if view.validation else f"on test {rows}, "
     where = "" if view.is_judged else nodes
-    text = f"Scores are the mean ± standard deviation over seeds, in %, {where}at {view.when}."
+    text = (
+        f"Scores are percentages {where}at {view.when}. Each is the mean ± standard deviation "
+        "over seeds."
+    )
     if any(column.example.attack != "none" for column in board) and not view.is_judged:
         text += " Under an attack, only the honest clients count."
     if any(column.differences for column in board):
         text += (
-            f" A star marks a difference from {view.label(view.baseline)} at equal seeds with "
-            "p < 0.05 after Holm's correction within the setting."
+            f" A star marks a significant difference from {view.label(view.baseline)}: p < 0.05 "
+            "in a t-test that pairs the seeds, after Holm's correction within the setting."
         )
     if any(ORACLE in cell.marks for column in board for cell in column.cells):
         text += " Oracles use what no real federation has, and are not ranked."

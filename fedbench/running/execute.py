@@ -66,7 +66,7 @@ def execute(job: Job, after_round: AfterRound | None = None, watch: Watch | None
         record = _execute(job, after_round, watch)
         if not job.scenario.attackers:
             return record
-        # The same run with honest liars, scored on the same clients
+        # The same run with the attackers honest, scored on the same clients
         twin = _execute(
             replace(job, settings=replace(job.settings, attack=None), save=False, diagnostics=False)
         )

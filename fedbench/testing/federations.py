@@ -181,7 +181,9 @@ def on_clients(
     return Trial(method, clients, chosen, seed, liars, batched=batched)
 
 
-def on_synthetic(method: Method, *, seed: int = 0, batched: bool = False, **options: Any) -> Trial:
+def on_synthetic(
+    method: Method | str, *, seed: int = 0, batched: bool = False, **options: Any
+) -> Trial:
     """Return a trial of the method on 3 clients of a small generated graph, for 6 rounds.
 
     Args:

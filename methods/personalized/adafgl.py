@@ -175,7 +175,11 @@ class AdaFGL(Method):
     server = AdaServer
 
     together: float = param(
-        0.5, search=(0.5, 0.8), minimum=0, maximum=1, doc="share of rounds; 1 is FedAvg"
+        0.5,
+        search=(0.5, 0.8),
+        minimum=0,
+        maximum=1,
+        doc="share of the rounds that are federated; 1 is FedAvg",
     )
     knowledge: float = param(
         0.5, search=(0.1, 0.5), minimum=0, maximum=1, doc="the beliefs' share of the graph"

@@ -63,9 +63,13 @@ class APFL(Method):
     server = PairServer
 
     share: float = param(
-        0.25, search=(0.25, 0.5, 0.75), minimum=0, maximum=1, doc="of v at the start (alpha)"
+        0.25,
+        search=(0.25, 0.5, 0.75),
+        minimum=0,
+        maximum=1,
+        doc="the private weights' share of the mixture at the start (alpha)",
     )
-    adaptive: bool = param(True, doc="false keeps it; a share of 0 is then FedAvg, and 1 Local")
+    adaptive: bool = param(True, doc="learn that share; if fixed, 0 is FedAvg and 1 is Local")
 
     def build(self, backbone: ModelFactory) -> Model:
         return Mixture(backbone(), self.share, self.adaptive)

@@ -46,7 +46,12 @@ class Ditto(Method):
     client = DittoClient
     server = PairServer
 
-    pull: float = param(0.1, search=(0.01, 0.1, 1.0), minimum=0, doc="lambda; 0 is Local")
+    pull: float = param(
+        0.1,
+        search=(0.01, 0.1, 1.0),
+        minimum=0,
+        doc="weight of the proximal term (lambda); 0 is Local",
+    )
 
     def build(self, backbone: ModelFactory) -> Model:
         return Pair(network := backbone(), deepcopy(network))

@@ -183,11 +183,21 @@ class FedDEP(Method):
     client = DEPClient
     server = DEPServer
 
-    most: int = param(5, search=(2, 5), minimum=0, doc="neighbours for a node; 0 is FedAvg")
-    prototypes: int = param(5, search=(5, 10), minimum=1, doc="on each client (C)")
-    hide: float = param(0.5, search=(0.15, 0.5), minimum=0, maximum=1, doc="of unlabelled nodes")
+    most: int = param(
+        5, search=(2, 5), minimum=0, doc="most neighbours generated for a node; 0 is FedAvg"
+    )
+    prototypes: int = param(
+        5, search=(5, 10), minimum=1, doc="number of prototypes on each client (C)"
+    )
+    hide: float = param(
+        0.5,
+        search=(0.15, 0.5),
+        minimum=0,
+        maximum=1,
+        doc="share of the unlabelled nodes that are hidden",
+    )
     foreign: float = param(1.0, minimum=0, doc="weight of each other client's prototypes")
-    steps: int = param(50, minimum=0, doc="of the encoder, and of the generator")
+    steps: int = param(50, minimum=0, doc="training steps of the encoder, and of the generator")
 
     def build(self, backbone: ModelFactory) -> Model:
         return Fused(backbone)

@@ -110,7 +110,9 @@ class FedGNN(Method):
     client = GNNClient
     server = GNNServer
 
-    threshold: float = param(0.5, search=(0.3, 0.5, 0.7), doc="a cosine must be above it")
+    threshold: float = param(
+        0.5, search=(0.3, 0.5, 0.7), doc="cosine similarity above which two nodes are linked"
+    )
     neighbours: int = param(5, search=(1, 5), minimum=1, doc="most links for each node (q)")
     rule: Literal["auto", "shared", "similar"] = param(
         "auto", doc="auto is shared if any node has two holders"

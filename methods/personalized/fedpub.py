@@ -73,7 +73,12 @@ class FedPub(MaskedMethod):
     server = PubServer
     ignores = ("averaging", "server_optimizer")
 
-    tau: float = param(3.0, search=(1, 3, 5, 10), minimum=0, doc="0 mixes all clients equally")
+    tau: float = param(
+        3.0,
+        search=(1, 3, 5, 10),
+        minimum=0,
+        doc="how strongly similar clients are favoured; 0 mixes all equally",
+    )
     sparsity: float = param(0.0, search=(0, 1e-6, 1e-5), minimum=0, doc="L1 on masks (lambda1)")
     proximal: float = param(
         0.0, search=(0, 0.001), minimum=0, doc="pull towards the mixture (lambda2)"

@@ -126,14 +126,16 @@ class FedStar(Method):
     departures = (
         "On nodes, the feature channel has the layers of `selfgcn`, since the authors' GIN, made "
         "for whole graphs, falls well below `local` there; gin=true restores it.",
-        "Of the table's backbone it takes only the width, depth and dropout.",
+        "Of the shared backbone it takes only the width, depth and dropout.",
         "Rows are read out as for every method, where the authors sum and add a layer.",
         "It uses Adam under every protocol, as the authors do, but at a higher rate, for fewer "
         "steps.",
         "In a graph of over 512 nodes, the chances of return are estimated from 512 walks.",
     )
 
-    optimizer: str | None = param("adam:lr=0.003", doc="the clients'; none takes the table's")
+    optimizer: str | None = param(
+        "adam:lr=0.003", doc="the clients' optimiser; none follows --optimizer"
+    )
     sharing: bool = param(True, doc="false keeps the structure channel private too")
     gin: bool = param(False, doc="the authors' GIN on nodes too, as on links and graphs")
 

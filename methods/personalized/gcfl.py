@@ -168,6 +168,6 @@ class GCFL(Method):
         doc="if unset, eps1 is this times the warm-up's last mean update, and eps2 twice that",
     )
     warmup: int = param(20, minimum=1, doc="rounds without any split")
-    plus: bool = param(False, doc="GCFL+")
+    plus: bool = param(False, doc="use GCFL+, which compares series of gradient norms")
     history: int = param(5, search=(5, 10), minimum=1, doc="gradient norms that GCFL+ compares (L)")
     standardize: bool = param(False, doc="GCFL+ divides each series by its standard deviation")

@@ -52,5 +52,7 @@ class CenteredClip(Method):
     )
     server = ClipServer
 
-    radius: float | None = param(None, above=0, doc="of the ball (tau); a huge one gives FedAvg")
-    iterations: int = param(3, search=(1, 3, 5), minimum=1, doc="of clipping (l)")
+    radius: float | None = param(
+        None, above=0, doc="radius of the ball (tau); a huge one gives FedAvg"
+    )
+    iterations: int = param(3, search=(1, 3, 5), minimum=1, doc="number of clipping iterations (l)")

@@ -112,7 +112,11 @@ class CLNode(Method):
     server = CLNodeServer
 
     start: float = param(
-        0.5, search=(0.25, 0.5, 0.75), above=0, maximum=1, doc="share of nodes at first (g0)"
+        0.5,
+        search=(0.25, 0.5, 0.75),
+        above=0,
+        maximum=1,
+        doc="share of the training nodes that are used at first (g0)",
     )
     pace: float = param(
         0.2, search=(0.2, 0.4, 0.8), above=0, doc="share of stage 2 until all are used (T_c)"

@@ -95,8 +95,10 @@ class CoTeaching(Method):
     ramp: float = param(
         0.05, search=(0.05, 0.15, 0.3), above=0, doc="share of the run over which dropping grows"
     )
-    rate: Literal["fixed", "estimated", "oracle"] = param("fixed", doc="only fixed uses forget")
-    ranking: Ranking = param("class", doc="within each class, or over all nodes")
+    rate: Literal["fixed", "estimated", "oracle"] = param(
+        "fixed", doc="where the share to drop comes from; only fixed uses forget"
+    )
+    ranking: Ranking = param("class", doc="rank losses within each class, or over all nodes")
 
     def build(self, backbone: ModelFactory) -> Model:
         return Twins(backbone(), backbone())

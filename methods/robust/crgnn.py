@@ -112,8 +112,12 @@ class CRGNN(Method):
         0.2, search=(0.1, 0.2, 0.5, 1.0), minimum=0, doc="weight of L_con (alpha)"
     )
     consistency: float = param(0.2, search=(0.0, 0.2), minimum=0, doc="weight of L_cs (beta)")
-    drop_edges: float = param(0.3, search=(0.1, 0.3), minimum=0, maximum=1, doc="in each view")
-    drop_features: float = param(0.3, search=(0.1, 0.3), minimum=0, maximum=1, doc="in each view")
+    drop_edges: float = param(
+        0.3, search=(0.1, 0.3), minimum=0, maximum=1, doc="share of edges dropped in each view"
+    )
+    drop_features: float = param(
+        0.3, search=(0.1, 0.3), minimum=0, maximum=1, doc="share of features dropped in each view"
+    )
     tau: float = param(0.5, minimum=LOWEST_TAU, doc="temperature of the contrast")
     alike: float = param(0.8, minimum=0, maximum=1, doc="cosine above which predictions count")
     sample: int = param(64, minimum=1, maximum=4096, doc="most nodes in the pair terms of a step")

@@ -195,9 +195,13 @@ class FedCorr(Method):
         maximum=1,
         doc="needed to relabel (theta); none is 0.5, or 0.9 with two classes",
     )
-    pull: float = param(5.0, search=(0.0, 0.5, 5.0), minimum=0, doc="in stage 1 (beta)")
-    relabel: float = param(0.5, minimum=0, maximum=1, doc="share of the estimated noise, per sweep")
+    pull: float = param(
+        5.0, search=(0.0, 0.5, 5.0), minimum=0, doc="weight of the proximal term in stage 1 (beta)"
+    )
+    relabel: float = param(
+        0.5, minimum=0, maximum=1, doc="share of the suspect labels that a sweep may correct"
+    )
     clean: float = param(0.1, minimum=0, maximum=1, doc="highest noise level in stage 2 (kappa)")
-    neighbours: int = param(20, minimum=2, doc="for the LID, at most (k)")
-    mixup: bool = param(True, doc="in all three stages")
+    neighbours: int = param(20, minimum=2, doc="largest number of neighbours for the LID (k)")
+    mixup: bool = param(True, doc="use mixup in all three stages")
     guard: bool = param(False, doc="flag nobody unless the groups differ clearly")

@@ -64,7 +64,13 @@ class FedELC(Method):
     client = ELCClient
     server = NoRoServer
 
-    warmup: float = param(0.2, search=(0.1, 0.2, 0.3), minimum=0, maximum=1, doc="share of rounds")
+    warmup: float = param(
+        0.2,
+        search=(0.1, 0.2, 0.3),
+        minimum=0,
+        maximum=1,
+        doc="share of the rounds spent on warm-up",
+    )
     faithful: float = param(0.5, search=(0.1, 0.2, 0.5), minimum=0, doc="weight of the CE (alpha)")
     entropy: float = param(0.2, search=(0.2, 0.5), minimum=0, doc="weight of H (beta)")
     label_lr: float = param(1000.0, minimum=0, doc="the labels' learning rate (eta)")

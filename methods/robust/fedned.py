@@ -170,10 +170,14 @@ class FedNed(Method):
     bar: float = param(
         1.2, search=(1.05, 1.1, 1.2), minimum=1, doc="entropy, over the mean, that is rejected (c)"
     )
-    steps: int = param(5, search=(0, 5, 20), minimum=0, doc="of negative distillation (J)")
+    steps: int = param(5, search=(0, 5, 20), minimum=0, doc="steps of negative distillation (J)")
     confidence: float = param(
-        0.95, search=(0.6, 0.8, 0.95), minimum=0, maximum=1, doc="least for a pseudo-label"
+        0.95,
+        search=(0.6, 0.8, 0.95),
+        minimum=0,
+        maximum=1,
+        doc="lowest confidence of a pseudo-label",
     )
-    temperature: float = param(2.0, above=0, doc="of the distillation (T)")
-    warmup: float = param(0.1, minimum=0, maximum=1, doc="share of rounds")
+    temperature: float = param(2.0, above=0, doc="temperature of the distillation (T)")
+    warmup: float = param(0.1, minimum=0, maximum=1, doc="share of the rounds spent on warm-up")
     lasting: bool = param(False, doc="a mark is never lifted, and pseudo models are judged too")

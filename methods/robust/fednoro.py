@@ -155,7 +155,13 @@ class FedNoRo(Method):
     server = NoRoServer
     newer = (*Method.newer, "teacher_prior")
 
-    warmup: float = param(0.1, search=(0.1, 0.2, 0.3), minimum=0, maximum=1, doc="share of rounds")
+    warmup: float = param(
+        0.1,
+        search=(0.1, 0.2, 0.3),
+        minimum=0,
+        maximum=1,
+        doc="share of the rounds spent on warm-up",
+    )
     teacher: float = param(
         0.8, search=(0.5, 0.8), minimum=0, maximum=1, doc="final weight of the teacher (w_max)"
     )

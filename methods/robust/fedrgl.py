@@ -186,22 +186,48 @@ class FedRGL(Method):
     server = RGLServer
 
     optimizer: str | None = param(
-        "adam:lr=0.03:eps=0.003", doc="the clients'; none takes the table's"
+        "adam:lr=0.03:eps=0.003", doc="the clients' optimiser; none follows --optimizer"
     )
-    loss_bar: float = param(1.0, search=(0.5, 1.0, 1.5), doc="in standard deviations (phi_1)")
-    spread_bar: float = param(1.0, search=(0.5, 1.0, 1.5), doc="in standard deviations (phi_2)")
-    warmup_pull: float = param(0.0, search=(0.0, 0.5, 1.5), minimum=0, doc="in warm-up (mu_1)")
-    pull: float = param(0.0, search=(0.0, 0.5, 1.5), minimum=0, doc="after warm-up (mu_2)")
+    loss_bar: float = param(
+        1.0,
+        search=(0.5, 1.0, 1.5),
+        doc="threshold of the loss filter, in standard deviations (phi_1)",
+    )
+    spread_bar: float = param(
+        1.0,
+        search=(0.5, 1.0, 1.5),
+        doc="threshold of the second filter, in standard deviations (phi_2)",
+    )
+    warmup_pull: float = param(
+        0.0,
+        search=(0.0, 0.5, 1.5),
+        minimum=0,
+        doc="weight of the proximal term during warm-up (mu_1)",
+    )
+    pull: float = param(
+        0.0,
+        search=(0.0, 0.5, 1.5),
+        minimum=0,
+        doc="weight of the proximal term after warm-up (mu_2)",
+    )
     confidence: float = param(
-        0.8, search=(0.5, 0.8, 0.95), minimum=0, maximum=1, doc="for a pseudo-label (gamma)"
+        0.8,
+        search=(0.5, 0.8, 0.95),
+        minimum=0,
+        maximum=1,
+        doc="lowest confidence of a pseudo-label (gamma)",
     )
     contrast: float = param(0.2, search=(0.2, 1.0), minimum=0, doc="weight of L_con")
     pseudo: float = param(0.3, minimum=0, doc="weight of L_pl")
     agreement: float = param(0.4, minimum=0, doc="weight of L_js")
-    steps: int = param(15, minimum=0, doc="of label spreading (T)")
-    drop_edges: float = param(0.2, minimum=0, maximum=1, doc="in each view")
-    drop_features: float = param(0.2, minimum=0, maximum=1, doc="in each view")
-    warmup: float = param(0.1, search=(0.1, 0.2), minimum=0, maximum=1, doc="share of rounds")
+    steps: int = param(15, minimum=0, doc="steps of label spreading (T)")
+    drop_edges: float = param(0.2, minimum=0, maximum=1, doc="share of edges dropped in each view")
+    drop_features: float = param(
+        0.2, minimum=0, maximum=1, doc="share of features dropped in each view"
+    )
+    warmup: float = param(
+        0.1, search=(0.1, 0.2), minimum=0, maximum=1, doc="share of the rounds spent on warm-up"
+    )
     sample: int = param(128, minimum=1, maximum=4096, doc="most nodes contrasted in a step")
 
     def build(self, backbone: ModelFactory) -> Model:

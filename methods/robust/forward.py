@@ -62,14 +62,18 @@ class Forward(Method):
     client = ForwardClient
 
     warmup: float = param(
-        0.1, search=(0.1, 0.2, 0.3), minimum=0, maximum=1, doc="share of rounds; 1 is FedAvg"
+        0.1,
+        search=(0.1, 0.2, 0.3),
+        minimum=0,
+        maximum=1,
+        doc="share of the rounds spent on warm-up; 1 is FedAvg",
     )
     percentile: float = param(
         97.0,
         search=(90.0, 97.0, 100.0),
         minimum=0,
         maximum=100,
-        doc="of p[c], just above an anchor",
+        doc="percentile of p[c] just below which a class's anchor lies",
     )
     matrix: Literal["estimated", "oracle"] = param(
         "estimated", doc="oracle uses the client's true matrix from the start"

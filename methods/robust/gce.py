@@ -26,7 +26,7 @@ class GCE(Method):
     )
 
     optimizer: str | None = param(
-        "adam:lr=0.03:eps=0.003", doc="the clients'; none takes the table's"
+        "adam:lr=0.03:eps=0.003", doc="the clients' optimiser; none follows --optimizer"
     )
     # An item leaves defaults out. With 0.5 here, a stored `gce:q=0.5` would lose its name.
     q: float | None = param(

@@ -54,6 +54,10 @@ class Krum(RobustMethod):
     server = KrumServer
 
     bad: float = param(
-        0.2, search=(0.1, 0.2, 0.3), minimum=0, maximum=0.5, doc="share assumed bad (f / K)"
+        0.2,
+        search=(0.1, 0.2, 0.3),
+        minimum=0,
+        maximum=0.5,
+        doc="share of the clients assumed to be malicious (f / K)",
     )
     multi: bool = param(True, doc="false keeps only the best upload")

@@ -118,15 +118,21 @@ class NRGNN(Method):
     newer = (*Method.newer, "encoder_clip", "random_ties")
 
     optimizer: str | None = param(
-        "adam:lr=0.03:eps=0.003", doc="the clients'; none takes the table's"
+        "adam:lr=0.03:eps=0.003", doc="the clients' optimiser; none follows --optimizer"
     )
     reconstruction: float = param(
         0.03, search=(0.03, 0.3, 3.0), minimum=0, doc="weight of L_rec (alpha)"
     )
     confidence: float = param(
-        0.8, search=(0.7, 0.8, 0.9), minimum=0, maximum=1, doc="for a pseudo-label (p_u)"
+        0.8,
+        search=(0.7, 0.8, 0.9),
+        minimum=0,
+        maximum=1,
+        doc="lowest confidence of a pseudo-label (p_u)",
     )
-    candidates: int = param(10, search=(10, 50), minimum=0, doc="edges for each node (n_p)")
+    candidates: int = param(
+        10, search=(10, 50), minimum=0, doc="candidate edges for each node (n_p)"
+    )
     pseudo: float = param(1.0, minimum=0, doc="weight of the pseudo-labels (beta)")
     link: float = param(0.1, minimum=0, doc="least weight of a candidate (t_small)")
     negatives: int = param(10, minimum=0, doc="non-edges drawn at each node")

@@ -68,5 +68,7 @@ class RFA(Method):
     server = RFAServer
     newer = (*Method.newer, "from_mean")
 
-    iterations: int = param(4, search=(1, 4, 20), minimum=0, doc="after the first average")
+    iterations: int = param(
+        4, search=(1, 4, 20), minimum=0, doc="Weiszfeld iterations after the first average"
+    )
     from_mean: bool = param(False, doc="start from FedAvg's mean instead of the download")

@@ -161,22 +161,26 @@ class RTGNN(Method):
     newer = (*Method.newer, "encoder_clip", "random_ties")
 
     optimizer: str | None = param(
-        "adam:lr=0.03:eps=0.003", doc="the clients'; none takes the table's"
+        "adam:lr=0.03:eps=0.003", doc="the clients' optimiser; none follows --optimizer"
     )
-    candidates: int = param(10, search=(0, 10, 25), minimum=0, doc="edges for each node (K)")
-    link: float = param(0.05, search=(0.05, 0.5), minimum=0, doc="least weight of one (tau)")
+    candidates: int = param(
+        10, search=(0, 10, 25), minimum=0, doc="candidate edges for each node (K)"
+    )
+    link: float = param(
+        0.05, search=(0.05, 0.5), minimum=0, doc="least weight of a candidate edge (tau)"
+    )
     reconstruction: float = param(
         1.0, search=(0.03, 0.3, 1.0), minimum=0, doc="weight of L_rec (alpha)"
     )
     confidence: float = param(
-        0.95, search=(0.8, 0.95), minimum=0, maximum=1, doc="for a pseudo-label"
+        0.95, search=(0.8, 0.95), minimum=0, maximum=1, doc="lowest confidence of a pseudo-label"
     )
     damping: float = param(0.1, minimum=0, doc="weight of doubtful labels (gamma)")
     consistency: float = param(0.1, minimum=0, doc="weight of both divergences (lambda)")
     negatives: int = param(10, minimum=0, doc="non-edges drawn at each node")
     encoder_clip: float = param(2.0, minimum=0, doc="the encoder's longest gradient; 0 is no limit")
     random_ties: bool = param(True, doc="false gives ties in similarity to the earliest node")
-    ranking: Ranking = param("class", doc="within each class, or over all nodes")
+    ranking: Ranking = param("class", doc="rank losses within each class, or over all nodes")
 
     def build(self, backbone: ModelFactory) -> Model:
         return RTModel(backbone)

@@ -23,7 +23,7 @@ class FedAvg(Method):
     nested: ClassVar = {**Method.nested, "backbone": Backbone}
     newer = (*Method.newer, "backbone")
 
-    backbone: str | None = param(None, doc="another network than the table's, such as appnp or mlp")
+    backbone: str | None = param(None, doc="a network in place of --backbone, such as appnp or mlp")
 
     def build(self, backbone: ModelFactory) -> Model:
         return backbone.of_kind(self.backbone)() if self.backbone else backbone()

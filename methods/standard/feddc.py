@@ -26,7 +26,7 @@ class FedDC(FedDyn):
     departures = (
         "A control is the mean of the round's gradients. That equals the authors' update under "
         "plain SGD without weight decay, and keeps the size of a gradient under Adam.",
-        "Clients count by the protocol's weights, and gradients are not clipped.",
+        "Clients count by the protocol's weights, and gradients are clipped as --clip says.",
         "Clients use the authors' plain SGD under every protocol, as FedDyn's do. With momentum or "
         "Adam the model oscillates, and can collapse.",
     )
@@ -34,5 +34,5 @@ class FedDC(FedDyn):
     server = DCServer
 
     strength: float = param(
-        0.1, search=(0.001, 0.01, 0.1, 1.0), minimum=0, doc="of the drift penalty (alpha)"
+        0.1, search=(0.001, 0.01, 0.1, 1.0), minimum=0, doc="weight of the drift penalty (alpha)"
     )

@@ -61,13 +61,15 @@ class FedDyn(Method):
         "alpha by size, which has the same fixed point.",
         "Clients use the authors' plain SGD under every protocol. The server's term is nearly "
         "undamped momentum, and with the clients' momentum or Adam on top, training diverges.",
-        "Gradients are not clipped. The method presumes nearly exact local solutions, which a few "
-        "steps are not.",
+        "Gradients are clipped as --clip says. The method presumes nearly exact local solutions, "
+        "which a few steps do not reach.",
     )
     client = DynClient
     server = DynServer
 
-    optimizer: str | None = param("sgd:lr=0.1", doc="the clients'; none takes the table's")
+    optimizer: str | None = param(
+        "sgd:lr=0.1", doc="the clients' optimiser; none follows --optimizer"
+    )
     strength: float = param(
-        0.01, search=(0.001, 0.01, 0.1, 1.0), minimum=0, doc="of the regulariser (alpha)"
+        0.01, search=(0.001, 0.01, 0.1, 1.0), minimum=0, doc="weight of the regulariser (alpha)"
     )

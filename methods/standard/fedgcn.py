@@ -105,7 +105,13 @@ class FedGCN(Method):
     client = GCNClient
     server = GCNServer
 
-    hops: int = param(2, search=(1, 2), minimum=0, maximum=2, doc="0 is FedAvg")
+    hops: int = param(
+        2,
+        search=(1, 2),
+        minimum=0,
+        maximum=2,
+        doc="hops of neighbours whose sums are exchanged; 0 is FedAvg",
+    )
 
     def uses_cut_edges(self) -> bool:
         return self.hops > 0

@@ -127,10 +127,18 @@ class FedGL(Method):
     client = GLClient
     server = GLServer
 
-    pseudo: float = param(0.1, search=(0.1, 0.2, 0.5), minimum=0, doc="weight of its loss (alpha)")
-    confidence: float = param(0.5, search=(0.5, 0.7, 0.9), minimum=0, maximum=1, doc="lambda")
+    pseudo: float = param(
+        0.1, search=(0.1, 0.2, 0.5), minimum=0, doc="weight of the pseudo-labels' loss (alpha)"
+    )
+    confidence: float = param(
+        0.5,
+        search=(0.5, 0.7, 0.9),
+        minimum=0,
+        maximum=1,
+        doc="lowest confidence of a pseudo-label (lambda)",
+    )
     graph: float = param(0.0, minimum=0, doc="weight of the pseudo-graph (beta)")
-    neighbours: int = param(100, minimum=1, doc="of a node in the pseudo-graph (s)")
+    neighbours: int = param(100, minimum=1, doc="neighbours of a node in the pseudo-graph (s)")
 
     def needs(self) -> set[Ability]:
         return {Ability.OPERATOR} if self.graph else set()

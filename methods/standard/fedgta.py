@@ -95,4 +95,4 @@ class FedGTA(Method):
     )
     orders: int = param(10, search=(5, 10, 20), minimum=1, doc="highest moment (M)")
     moments: Literal["raw", "central", "hybrid"] = param("hybrid", doc="hybrid takes both kinds")
-    steps: int = param(5, minimum=0, doc="of propagation (T)")
+    steps: int = param(5, minimum=0, doc="steps of label propagation (T)")

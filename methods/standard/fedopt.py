@@ -14,10 +14,14 @@ class FedAvgM(Method):
     )
 
     optimizer: str | None = param(
-        "sgd:lr=0.3", doc="the clients'; momentum both there and on the server diverges"
+        "sgd:lr=0.3", doc="the clients' optimiser; momentum on both sides diverges"
     )
     server_momentum: float = param(
-        0.9, search=(0.5, 0.7, 0.9), minimum=0, below=1, doc="0 is FedAvg (beta)"
+        0.9,
+        search=(0.5, 0.7, 0.9),
+        minimum=0,
+        below=1,
+        doc="the server's momentum (beta); 0 is FedAvg",
     )
     server_lr: float = param(1.0, search=(0.3, 1.0), above=0, doc="the server's rate")
 

@@ -25,7 +25,7 @@ class FedProx(Method):
     )
     departures = (
         "The term passes through the protocol's optimiser. The authors' code uses plain SGD.",
-        "Stragglers that take fewer steps are not simulated.",
+        "All clients take equally many steps, unless --stragglers is given.",
     )
     client = ProxClient
 

@@ -18,4 +18,6 @@ class FedSGD(Method):
         "In the paper they send a plain gradient.",
     )
 
-    local_steps: int | None = param(1, search=(1,), minimum=1, doc="none takes the table's")
+    local_steps: int | None = param(
+        1, search=(1,), minimum=1, doc="steps in a round; none follows --local-steps"
+    )

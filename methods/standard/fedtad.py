@@ -155,12 +155,24 @@ class FedTAD(Method):
     client = TADClient
     server = TADServer
 
-    iterations: int = param(5, search=(1, 3, 5), minimum=0, doc="in a round (G); 0 is FedAvg")
+    iterations: int = param(
+        5, search=(1, 3, 5), minimum=0, doc="iterations of distillation in a round (G); 0 is FedAvg"
+    )
     semantic: float = param(1.0, search=(0.01, 0.1, 1.0), minimum=0, doc="weight of L_sem")
     diversity: float = param(1.0, search=(0.01, 0.1, 1.0), minimum=0, doc="weight of L_div")
-    server_lr: float = param(1e-3, search=(1e-4, 1e-3), above=0, doc="for the global model")
-    generator_steps: int = param(1, minimum=0, doc="in an iteration (I_g)")
-    student_steps: int = param(5, minimum=0, doc="in an iteration (I_d)")
-    nodes: int = param(100, minimum=2, maximum=4096, doc="generated (B); at least one a class")
+    server_lr: float = param(
+        1e-3,
+        search=(1e-4, 1e-3),
+        above=0,
+        doc="learning rate of the global model in the distillation",
+    )
+    generator_steps: int = param(1, minimum=0, doc="steps of the generator in an iteration (I_g)")
+    student_steps: int = param(5, minimum=0, doc="steps of the global model in an iteration (I_d)")
+    nodes: int = param(
+        100,
+        minimum=2,
+        maximum=4096,
+        doc="number of generated nodes (B); at least one for each class",
+    )
     walk: int = param(5, minimum=1, doc="length of the topology vector")
     distance: Literal["absolute", "kl"] = param("absolute", doc="the form of L_dis")

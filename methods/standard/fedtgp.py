@@ -76,5 +76,5 @@ class FedTGP(FedProto):
     )
     server = TGPServer  # type: ignore[assignment]
 
-    optimizer: str | None = param("adam", doc="the clients'; none takes the table's")
-    steps: int = param(10, search=(10, 100), minimum=0, doc="of the server in a round (S)")
+    optimizer: str | None = param("adam", doc="the clients' optimiser; none follows --optimizer")
+    steps: int = param(10, search=(10, 100), minimum=0, doc="steps of the server in a round (S)")

@@ -125,8 +125,15 @@ class FGGP(Method):
     client = GPClient
     server = GPServer
 
-    neighbours: int = param(3, search=(1, 3, 5), minimum=0, doc="added to a node; 0 for no view")
-    sample: int = param(512, minimum=1, maximum=4096, doc="most nodes to seek those among")
+    neighbours: int = param(
+        3,
+        search=(1, 3, 5),
+        minimum=0,
+        doc="edges added to each node; 0 switches the second graph off",
+    )
+    sample: int = param(
+        512, minimum=1, maximum=4096, doc="most nodes among which new neighbours are sought"
+    )
     contrast: float = param(0.1, search=(0.1, 1.0), minimum=0, doc="weight of the contrast")
     votes: float = param(
         0.2, search=(0.0, 0.2, 0.5), minimum=0, maximum=1, doc="the prototypes' share"

@@ -48,5 +48,7 @@ class Moon(Method):
     )
     client = MoonClient
 
-    mu: float = param(1.0, search=(0.1, 1.0, 5.0), minimum=0, doc="weight; 0 is FedAvg")
-    tau: float = param(0.5, above=0, doc="temperature")
+    mu: float = param(
+        1.0, search=(0.1, 1.0, 5.0), minimum=0, doc="weight of the contrastive loss; 0 is FedAvg"
+    )
+    tau: float = param(0.5, above=0, doc="temperature of the contrastive loss")

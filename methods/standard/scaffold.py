@@ -31,10 +31,10 @@ class Scaffold(Method):
     )
     departures = (
         "A control is the mean of the round's gradients. Under plain SGD without weight decay "
-        "that equals the paper's update from the weights' displacement, which under Adam is of "
-        "order 1 and swamps the gradient.",
+        "that equals the paper's update from the weights' displacement. With momentum or Adam the "
+        "displacement would be far too large.",
         "Controls are averaged with the same client weights as the models.",
-        "The paper's convergence results are for SGD, and do not carry over to Adam.",
+        "The paper's convergence results are for plain SGD, without momentum or Adam.",
     )
     client = ControlClient
     server = ScaffoldServer

@@ -36,7 +36,7 @@ def test_help_and_list_import_no_heavy_library(words):
 
 def test_list_shows_parameters_citation_and_departures():
     text = CliRunner().invoke(app, ["list", "methods", "FedProx"]).stdout
-    assert all(part in text for part in ("mu", "0.001, 0.01, 0.1", "MLSys 2020", "Stragglers"))
+    assert all(part in text for part in ("mu", "0.001, 0.01, 0.1", "MLSys 2020", "Deviations:\n- "))
     assert CliRunner().invoke(app, ["list", "fedprox"]).stdout == text
     assert "Did you mean 'methods'" in CliRunner().invoke(app, ["list", "method"]).stderr
 

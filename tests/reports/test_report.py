@@ -256,7 +256,11 @@ def test_latex_compiles_within_the_page_and_names_stay_text(tmp_path):
     ("model", "own", "said"),
     [
         ("global", 80, "class scores 25.0. "),
-        ("personal", 80, "class scores 25.0, and each client's own commonest 80.0. "),
+        (
+            "personal",
+            80,
+            "class scores 25.0, and guessing each client's own commonest class scores 80.0. ",
+        ),
         ("personal", None, "class scores 25.0. "),
     ],
 )

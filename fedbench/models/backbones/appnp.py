@@ -29,7 +29,7 @@ class APPNP(Backbone):
     )
     abilities = frozenset({Ability.EDGE_WEIGHTS, Ability.OPERATOR})
 
-    steps: int = param(10, minimum=1, doc="of propagation (K)")
+    steps: int = param(10, minimum=1, doc="steps of propagation (K)")
     restart: float = param(0.1, minimum=0, maximum=1, doc="the teleport probability (alpha)")
 
     def build(self, features: int, outputs: int) -> Model:

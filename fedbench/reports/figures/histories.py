@@ -127,8 +127,8 @@ def _by_client(name: str, method: str, place: str, record: Record) -> Drawing:
     if len(rates := clients.get("noise_rate", [])) == len(values):
         is_malicious = clients.get("is_malicious", [False] * len(rates))
         kinds = [
-            "malicious client" if lies else "noisy client" if rate else "clean client"
-            for lies, rate in zip(is_malicious, rates, strict=True)
+            "malicious client" if attacks else "noisy client" if rate else "clean client"
+            for attacks, rate in zip(is_malicious, rates, strict=True)
         ]
     title = f"{method}: {place}, seed {record.row.seed}"
     drawing = canvas(f"logged {name} {method} {place}", title, 7, 4)

@@ -38,7 +38,7 @@ def against_parameters(board: Sequence[Column], view: View) -> Iterator[Drawing]
 
 def _values(cell: Cell) -> dict[str, Any]:
     row = cell.rows[0]
-    # A method's `lr` of None stands for the table's.
+    # A method's `lr` of None stands for the run's.
     return {k: row.settings.get(k) if v is None else v for k, v in row.parameters["method"].items()}
 
 

@@ -14,7 +14,7 @@ from .style import Drawing, Line, lines
 
 STRENGTHS = {
     "noise": ("rate", "Noise rate"),
-    "attack": ("share", "Share of clients that lie"),
+    "attack": ("share", "Share of malicious clients"),
     "corrupt": ("rate", "Corruption rate"),
 }
 

@@ -18,11 +18,11 @@ def audit_document(name: str, table: "pd.DataFrame", unjudged: Mapping[str, str]
     chances = judged["chance_wrong"]
     ranked = table["likelier_label"].count()
     finding = (
-        f"Their chances of being wrong add up to {chances.sum():,.0f}, and "
+        f"Their probabilities of being wrong add up to {chances.sum():,.0f}, and "
         f"{(chances > 0.5).sum():,} are likelier wrong than right."
         if len(judged)
-        else "They are in order of suspicion, but have no chances. The classes overlap too much to "
-        "tell how many labels are wrong. Check from the top until you find few mistakes."
+        else "They are in order of suspicion, but have no probabilities. The classes overlap too "
+        "much to tell how many labels are wrong. Check from the top until you find few mistakes."
     )
     opening = [
         f"{ranked:,} of {counted(len(table), 'label')} could be judged. {finding * bool(ranked)}",
@@ -33,8 +33,8 @@ def audit_document(name: str, table: "pd.DataFrame", unjudged: Mapping[str, str]
     )
     tables.append(_summary("By pair of classes", judged, ["label", "likelier_label"], MOST_PAIRS))
     legend = (
-        "Expected wrong is the sum of the labels' chances of being wrong. Suspect counts those "
-        "with a chance above one half."
+        '"Expected wrong" is the sum of the probabilities that the labels are wrong. "Suspect" '
+        "counts the labels with a probability above one half."
     )
     return Document(
         title=f"Audit of {name}",

@@ -13,10 +13,10 @@ from ..statistics import Estimate, paired
 from ..view import View
 
 LEGEND = (
-    "Gain: the mean difference in the client's test score at equal seeds, with its 95% interval. "
-    "Joining pays if the interval lies above 0, and costs if it lies below. Intervals are not "
-    "corrected for the number of clients. Where clients are drawn anew for each seed, each has one "
-    "score, and so no interval."
+    "The gain is the mean difference in the client's test score at equal seeds, with its 95% "
+    "interval. Joining pays if the interval lies above 0, and costs if it lies below. Intervals "
+    "are not corrected for the number of clients. If the clients are drawn anew for each seed, a "
+    "client has only one score, and so no interval."
 )
 
 

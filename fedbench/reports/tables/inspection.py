@@ -7,9 +7,9 @@ from ..document import Document, Table, Text, headed
 from ..formatting import number
 
 LEGEND = (
-    "Cut: edges that lead to nodes that the client does not hold, and are lost. Homophily: the "
-    "share of its edges that join two nodes of one class. Noise: the share of its training labels "
-    "that are wrong. Classes are counted over all its nodes, by their clean labels."
+    '"Cut" counts the edges that lead to other clients, and so are lost. "Homophily" is the share '
+    'of edges that join two nodes of one class. "Noise" is the share of training labels that are '
+    "wrong. Classes are counted over all of a client's nodes, by their clean labels."
 )
 
 

@@ -20,12 +20,12 @@ EXPLAINED = {
     "Val": "the score at the round that is best on the observed validation labels",
     "Clean": "the score at the round that is best on clean validation labels",
     "Last": "the score at the last round",
-    "Round": "the median of the selected rounds",
-    "Clean labels": "the same nodes and round, against their clean labels",
-    "No attack": "the same clients' score if nobody lies",
-    "Backdoor": "the share of their test nodes that a trigger turns to its target",
-    "MB": "a run's traffic, up and down",
-    "s": "its seconds on one thread",
+    "Round": "the selected round, as the median over seeds",
+    "Clean labels": "the score of the same nodes and round against their clean labels",
+    "No attack": "the same clients' score in a run without the attack",
+    "Backdoor": "the share of honest test nodes that the trigger moves to its target class",
+    "MB": "a run's traffic in megabytes, in both directions",
+    "s": "a run's time in seconds, on one thread",
 }
 
 
@@ -38,9 +38,12 @@ def leaderboard(rows: Iterable[Row], view: View, superseded: int = 0) -> Documen
         if view.is_headline(column.example) and column.example.metric == "average_precision":
             tables += recall_table(column, board)
     shown = {header[-1] for table in tables for header in table.headers}
-    explained = (f" {name}: {text}." for name, text in EXPLAINED.items() if name in shown)
-    brackets = " Brackets hold a difference's 95% interval." * any(c.differences for c in board)
-    paragraphs = [formatting.legend(board, view) + brackets + "".join(explained)]
+    paragraphs = [formatting.legend(board, view)]
+    if any(column.differences for column in board):
+        paragraphs[0] += " Brackets hold a difference's 95% interval."
+    explained = (f'"{name}" is {text}.' for name, text in EXPLAINED.items() if name in shown)
+    if sentences := " ".join(explained):
+        paragraphs.append(sentences)
     if any(STORED in cell.marks for column in board for cell in column.cells):
         paragraphs.append(
             f"A row marked {STORED} was not trained here. It is the leader, or {BEST_SIMPLE}, of "
@@ -52,7 +55,9 @@ def leaderboard(rows: Iterable[Row], view: View, superseded: int = 0) -> Documen
             "best validation score. Its cost is that of running them all."
         )
     if superseded:
-        paragraphs.insert(0, f"Left out: {superseded} stored runs that an edit has superseded.")
+        paragraphs.insert(
+            0, f"Left out: {superseded} stored runs whose code has since been edited."
+        )
     rows = [row for column in board for cell in column.cells for row in cell.rows]
     accounts = {f"{r.dataset}: {r.account}" for r in rows if r.account and not r.outdated}
     title = view.title or "Leaderboard"
@@ -123,7 +128,7 @@ def _summary(column: Column) -> str:
         text += f". Always guessing the commonest class scores {shared}"
         # A personal model collapses to its client's commonest class, which can score far higher.
         if own and "personal" in models:
-            text += f", and each client's own commonest {own}"
+            text += f", and guessing each client's own commonest class scores {own}"
     return f"{text}. {formatting.protocol(row)}."
 
 

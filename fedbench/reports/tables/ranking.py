@@ -56,7 +56,9 @@ def scope(ranking: Ranking) -> str:
         counted(len(ranking.settings), "setting"),
         counted(len(sample.names), "graph"),
     )
-    text = f"{settings} on {graphs}" + ", which weigh the same" * (len(sample.names) > 1)
+    text = f"The ranking rests on {settings} on {graphs}"
+    if len(sample.names) > 1:
+        text += ", and every graph has the same weight"
     if sample.is_of_graphs:
         return f"{text}. Each ± is a 95% interval over graphs."
     if sample.has_intervals:
@@ -93,17 +95,20 @@ def _bar(ranking: Ranking, standing: Standing) -> tuple[float, float]:
 def _explanation(ranking: Ranking) -> str:
     fixed = ranking.view.label(ranking.anchor) if ranking.anchor else "the mean"
     text = (
-        "In each setting and at each seed, every method meets every other, and the better score "
-        "wins. The win rate is the percentage of these matches that a method wins. A lead of 400 "
-        f"in Elo means odds of ten to one, and {fixed} is set to {ANCHOR}."
+        "In each setting and at each seed, every method is compared with every other, and the "
+        "higher score wins. The win rate is the percentage of these comparisons that a method "
+        "wins. Elo is a rating from the same comparisons, in which a lead of 400 means winning ten "
+        f"times as often as losing, and {fixed} is set to {ANCHOR}."
     )
-    return text + " A column with vs is the mean gain in points." * bool(ranking.baselines)
+    return text + ' The columns headed "vs" give the mean gain in percentage points.' * bool(
+        ranking.baselines
+    )
 
 
 def _gaps(ranking: Ranking) -> list[str]:
     is_partial = any(each.settings < len(ranking.settings) for each in ranking.standings)
     note = (
-        "A method that is missing, failed or has no score in some setting is rated on the rest. It "
-        "gets no place and no interval."
+        "A method that has no score in some setting is rated on the other settings. It gets no "
+        "place and no interval."
     )
     return [note] * is_partial

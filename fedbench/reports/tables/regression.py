@@ -125,7 +125,7 @@ class Comparison:
             )
         own = " or their own tolerance" if self.exceptions else ""
         paragraphs += [
-            "Moved: the mean distance between before and after at equal seeds, for whichever of "
+            '"Moved" is the mean absolute change at equal seeds, for whichever of '
             f"{', '.join(COMPARED)} moved most.",
             f"Changed since the board was made: {', '.join(changes)}.{self._versions()}"
             if changes

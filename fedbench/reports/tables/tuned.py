@@ -21,6 +21,6 @@ def chosen_values(column: Column, board: Sequence[Column]) -> list[Table]:
             lines.append([name, *seed, Text(values or "its defaults")])
     title = f"Chosen values: {formatting.title(column, board)}"
     headers = headed("Method", *["Seed"] * (not is_shared), "Values")
-    notes = ["A chosen value takes the place of the setting of that name."]
+    notes = ["A chosen value replaces the default or the flag of the same name."]
     table = Table(title=title, headers=headers, lines=lines, keys=2 - is_shared, notes=notes)
     return [table] if lines else []

@@ -23,7 +23,7 @@ from .curriculum import Curriculum, tolerance_at
 OWN_LR, PROBE_LR = 0.05, 0.0005
 WARMUP_TOLERANCE = 0.001
 PRETRAINING_STEPS = 3
-"""As a multiple of the table's local steps."""
+"""As a multiple of the run's local steps."""
 
 
 class CUFLClient(MaskedClient):
@@ -142,7 +142,7 @@ class CUFL(MaskedMethod):
         "afterwards. None of these reaches a gradient in their code, so they are left out.",
         "The least loss, against which an edge's ends are measured, is that of the training nodes. "
         "The authors' code takes it over all nodes, and so reads their labels.",
-        "The network is the table's backbone, with its dropout and a mask on every matrix. The "
+        "The network is the shared backbone, with its dropout and a mask on every matrix. The "
         "authors' has no dropout, and no mask on its head.",
         "Masks are not sent. The authors' code sends and mixes them, and then discards the result.",
         "The Adam of the edges' scores has no weight decay, where the authors' has 0.000001.",
@@ -152,13 +152,24 @@ class CUFL(MaskedMethod):
     server = CUFLServer
     ignores = ("averaging", "server_optimizer")
 
-    tau: float = param(5.0, search=(3, 5, 10), minimum=0, doc="0 mixes all clients equally")
+    tau: float = param(
+        5.0,
+        search=(3, 5, 10),
+        minimum=0,
+        doc="how strongly similar clients are favoured; 0 mixes all equally",
+    )
     pace: float = param(1.0, search=(0.3, 1, 3), above=0, doc="the last value of lambda")
     period: int = param(5, minimum=1, doc="rounds between two updates of the scores")
     pretraining: float = param(
-        0.2, search=(0, 0.1, 0.2), minimum=0, below=1, doc="its share of the rounds"
+        0.2,
+        search=(0, 0.1, 0.2),
+        minimum=0,
+        below=1,
+        doc="share of the rounds spent on pretraining",
     )
-    distrust: float = param(2.0, search=(0, 2), minimum=0, doc="of edges at badly fitted labels")
+    distrust: float = param(
+        2.0, search=(0, 2), minimum=0, doc="penalty on the edges at badly fitted labels"
+    )
     drop: float = param(0.3, minimum=0, maximum=1, doc="share of the lowest scores sent as 0")
     curriculum: bool = param(True, doc="false trains on all edges")
     masks: bool = True

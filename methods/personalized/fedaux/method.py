@@ -114,7 +114,7 @@ class FedAux(MaskedMethod):
         "head=mlp:score=paper:start=gaussian, and does not give that head's size.",
         "The clients' vectors stay nearly parallel, so at the default alpha the mixing is uniform "
         "to within 1% on every graph that we ran. Watch `own_share`.",
-        "The width is the table's. The published Cora scores are maxima over widths up to 256.",
+        "The width is the backbone's. The published Cora scores are maxima over widths up to 256.",
         "All of the backbone's layers form the encoder, so under the robust protocol the model has "
         "one layer more than FedAvg's.",
         "The kernel is computed from a Taylor series, or on a grid for a small sigma, instead of "
@@ -128,7 +128,12 @@ class FedAux(MaskedMethod):
     server = AuxServer
     ignores = ("averaging", "server_optimizer")
 
-    alpha: float = param(10.0, search=(1, 10, 100), minimum=0, doc="0 mixes all clients equally")
+    alpha: float = param(
+        10.0,
+        search=(1, 10, 100),
+        minimum=0,
+        doc="how strongly similar clients are favoured; 0 mixes all equally",
+    )
     sigma: float = param(1.0, search=(0.1, 0.3, 1), minimum=0.001, doc="the kernel's bandwidth")
     score: Literal["cosine", "paper"] = param(
         "cosine", doc="the paper's is h . a over the largest length of any h"

@@ -112,10 +112,10 @@ class FedIIH(Method):
         "in their dropout. Here they have no dropout, so one vector serves as both.",
         "It has one layer of routing before the classifier and one after, as the authors have on "
         "PubMed and Photo. On Cora they have two and two, which takes longer.",
-        "Of the table's backbone it takes only the width, which the factors divide between them, "
+        "Of the shared backbone it takes only the width, which the factors divide between them, "
         "and the dropout. The authors give each factor 128 or 256 units.",
         "The authors choose K, the dropout, the rate and the weight decay for each graph. Here K "
-        "is 2, their value on Cora, and the others are the table's.",
+        "is 2, their value on Cora, and the others are the protocol's.",
         "The classifier's bias is averaged under the protocol's weights, where the authors' are "
         "equal.",
     )
@@ -124,9 +124,18 @@ class FedIIH(Method):
     ignores = ("server_optimizer",)
 
     factors: int = param(2, search=(1, 2, 4, 8), minimum=1, doc="number of latent factors (K)")
-    layers: int = param(1, search=(1, 2, 3), minimum=1, doc="of routing, before the classifier")
-    iterations: int = param(6, search=(2, 3, 6), minimum=1, doc="of routing in each layer (T)")
-    tau: float = param(10.0, search=(1, 10, 100), minimum=0, doc="0 mixes all clients equally")
+    layers: int = param(
+        1, search=(1, 2, 3), minimum=1, doc="layers of routing before the classifier"
+    )
+    iterations: int = param(
+        6, search=(2, 3, 6), minimum=1, doc="iterations of routing in each layer (T)"
+    )
+    tau: float = param(
+        10.0,
+        search=(1, 10, 100),
+        minimum=0,
+        doc="how strongly similar clients are favoured; 0 mixes all equally",
+    )
     elbo: float = param(0.0, search=(0, 0.1, 1), minimum=0, doc="weight of the negative ELBO")
 
     def build(self, backbone: ModelFactory) -> Model:

@@ -185,7 +185,7 @@ class FedSage(Method):
         "The authors' code reads other clients' features directly. Here those clients return "
         "gradients, which give the same update and still reveal the features. They count as "
         "traffic.",
-        "The classifier is the table's backbone rather than a sampled GraphSAGE, and it is scored "
+        "The classifier is the shared backbone rather than a sampled GraphSAGE, and it is scored "
         "on each client's mended graph rather than on the uncut one.",
         "Any node without a training label may be hidden. The generator uses the run's split; in "
         "the authors' code it draws its own, and so sees test labels.",
@@ -203,8 +203,12 @@ class FedSage(Method):
     )
     most: int = param(5, search=(2, 5), minimum=1, doc="new neighbours for each node (P)")
     foreign: float = param(1.0, search=(0, 0.1, 1), minimum=0, doc="weight of other clients' term")
-    steps: int = param(20, minimum=0, doc="of the generator, in each of its two phases")
+    steps: int = param(
+        20, minimum=0, doc="training steps of the generator, in each of its two phases"
+    )
     row_length: float | None = param(
         8.0, above=0, doc="root mean square length of the generator's rows; none leaves them alone"
     )
-    generator_lr: float = param(0.001, search=(0.001, 0.01), above=0, doc="Adam's, in both phases")
+    generator_lr: float = param(
+        0.001, search=(0.001, 0.01), above=0, doc="learning rate of the generator's Adam"
+    )

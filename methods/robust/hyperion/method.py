@@ -165,12 +165,18 @@ class Hyperion(Method):
     server = HyperionServer
 
     optimizer: str | None = param(
-        "adam:lr=0.03:eps=0.003", doc="the clients'; none takes the table's"
+        "adam:lr=0.03:eps=0.003", doc="the clients' optimiser; none follows --optimizer"
     )
     drop: float = param(
-        0.2, search=(0.2, 0.4, 0.6), minimum=0, maximum=1, doc="of the view's edges and features"
+        0.2,
+        search=(0.2, 0.4, 0.6),
+        minimum=0,
+        maximum=1,
+        doc="share of edges and features dropped in the view",
     )
-    prototypes: int = param(4, search=(2, 4), minimum=2, doc="per class (M)")
+    prototypes: int = param(
+        4, search=(2, 4), minimum=2, doc="number of prototypes for each class (M)"
+    )
     far: float = param(0.1, search=(0.1, 0.9), minimum=0, doc="weight of L_far")
     near: float = param(0.0003, minimum=0, doc="weight of L_near")
     contrast: float = param(0.7, minimum=0, doc="weight of L_proto")

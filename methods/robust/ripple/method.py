@@ -53,11 +53,16 @@ class Ripple(Method):
     client = RippleClient
     server = RippleServer
 
-    trust: float = param(0.75, search=(0.5, 0.75, 1.0), minimum=0, doc="of the teacher's logits")
+    trust: float = param(
+        0.75,
+        search=(0.5, 0.75, 1.0),
+        minimum=0,
+        doc="share of the teacher's logits that is added in training",
+    )
     pull: float = param(0.5, search=(0.1, 0.5, 2.0), minimum=0, doc="weight of the distillation")
-    passes: int = param(2, search=(1, 2, 3), minimum=1, doc="of fitting the teacher")
+    passes: int = param(2, search=(1, 2, 3), minimum=1, doc="how often the teacher is fitted")
     width: int = param(128, minimum=1, doc="most columns of the propagated features")
-    hops: int = param(2, minimum=0, doc="of propagation in choosing the projection")
+    hops: int = param(2, minimum=0, doc="hops of propagation in choosing the projection")
     length: bool = param(True, doc="keep the length of a projected row as a column")
     spectral: bool = param(True, doc="false penalises all directions alike")
     class_weights: bool = param(True, doc="weigh all classes alike after the first pass")
