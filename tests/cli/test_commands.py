@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from fedbench.__main__ import skip_last_collection
 from fedbench.cli import app
 from helpers import SMALL_FLAGS, command, real_graph
 
@@ -89,3 +90,14 @@ def test_an_installed_copy_is_whole_and_shadows_nothing(tmp_path):
             for root in (source / folder, site / package)
         ]
         assert {path for path in files[0] if "runs" not in path.parts} == files[1]
+
+
+def test_the_last_collection_is_skipped_unless_triton_would_report_leaks(monkeypatch):
+    frozen = []
+    monkeypatch.setattr("gc.freeze", lambda: frozen.append(True))
+    monkeypatch.setitem(sys.modules, "triton", object())
+    skip_last_collection()
+    assert not frozen
+    monkeypatch.delitem(sys.modules, "triton")
+    skip_last_collection()
+    assert frozen
