@@ -33,12 +33,15 @@ class Reuse:
         is_rival = [not suite.trains_rivals and run.method.item not in suite.yours for run in runs]
         rivals, asked = list(compress(runs, is_rival)), list(compress(runs, map(not_, is_rival)))
         reusable = [] if is_forced else asked
-        self.own = stored(store, rivals) | stored(store, reusable, save, diagnostics)
+        self.own = stored(store, rivals) | _by_this_code(
+            stored(store, reusable, save, diagnostics), reusable
+        )
         self.borrowed = dict[str, Row]()
         if suite.path and suite.path.name == "suite.toml" and not is_in(suite, store):
             self._board = Store(suite.path.parent)
             wanted = rivals if save or is_forced or diagnostics else runs
-            self.borrowed = stored(self._board, [run for run in wanted if run.key not in self.own])
+            found = stored(self._board, [run for run in wanted if run.key not in self.own])
+            self.borrowed = _by_this_code(found, [r for r in runs if r.method.item in suite.yours])
         self.rows = self.own | self.borrowed
         self.missing = [run for run in asked if run.key not in self.rows]
         if absent := sum(run.key not in self.rows for run in rivals):
@@ -99,6 +102,16 @@ def stored(
         if not save or row.round is None or store.has_saved(row)
         if not diagnostics or DIAGNOSED in store.record(row).diagnostics
     }
+
+
+def _by_this_code(rows: dict[str, Row], runs: Sequence[Run]) -> dict[str, Row]:
+    """Return the rows, without any that other code made for one of these runs.
+
+    A board's rivals may stand as they were published. A user who asks for a method must get its
+    present code, even where results.csv was kept without runs/.
+    """
+    stale = {r.key for r in runs if r.key in rows and rows[r.key].fingerprint != r.fingerprint}
+    return {key: row for key, row in rows.items() if key not in stale}
 
 
 def refuse_namesakes(runs: Sequence[Run], store: Store) -> None:

@@ -120,11 +120,27 @@ def test_a_method_joins_a_published_board_and_only_it_trains(here, in_process):
     assert kept == [row for row in published if row["seed"] == "0"]
 
 
-def test_published_rows_stand_on_their_key_alone(here, in_process):
+@pytest.fixture
+def by_other_code(here):
+    """A row of the board `board`, which has no records, and whose code has since changed."""
     shutil.copytree(shipped()["ci"], here / "board")
     csv = here / "board" / "results.csv"
-    first = table(here / "board")[0]
-    csv.write_text(csv.read_text().replace(first["fingerprint"], "older"))
-    result = invoke("run --suite board --out board")
+    row = next(row for row in table(here / "board") if row["method"] == "fedavg")
+    lines = csv.read_text().splitlines(keepends=True)
+    older = (x.replace(row["fingerprint"], "older") if row["key"] in x else x for x in lines)
+    csv.write_text("".join(older))
+    return row
+
+
+@pytest.mark.parametrize("flags", ["--out board", "--methods fedavg --task node --out mine"])
+def test_a_row_from_other_code_is_trained_again_for_whoever_asks(by_other_code, in_process, flags):
+    if "--methods" in flags:
+        flags += f" --datasets {by_other_code['dataset']} --noise {by_other_code['noise']}"
+    assert invoke(f"run --suite board {flags}").exit_code == 0
+    assert by_other_code["key"] in [row.key for row in in_process]
+
+
+def test_a_boards_rivals_stand_on_their_key_alone(by_other_code, in_process):
+    result = invoke("run --suite board --out mine")
     assert in_process == []
-    assert first["method"] in result.stderr.partition("published rows of")[2]
+    assert "fedavg" in result.stderr.partition("published rows of")[2]
