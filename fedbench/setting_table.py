@@ -205,7 +205,7 @@ class SettingTable:
         commands=("fit", "deploy"),
     )
     initial_bias: Literal["zero", "prior"] = _setting(
-        "Start the network's last bias at zero, or at the log of the class frequencies (prior).",
+        "Leave the last bias as initialised (zero), or add the log class frequencies (prior).",
         default="zero",
         unrecorded="zero",
         commands=("fit", "deploy"),

@@ -20,8 +20,8 @@ def run(**flags: Any) -> None:
     There is one run for each combination of methods, data sets, noise, clients and seeds. The
     default is five seeds. Runs that the results folder already holds are not trained again.
 
-    A SPEC is a name with optional parameters, such as fedprox:mu=0.1. Separate several values by
-    commas, in any option from --task to --straggling too.
+    A SPEC is a name with optional parameters, such as fedprox:mu=0.1. Separate several specs by
+    commas. Each option from --task to --straggling also takes a comma-separated list.
 
     Example: fedbench run --methods aura,fedavg --noise pair:0.2
     """
@@ -76,7 +76,9 @@ def check(
     board: Annotated[str, typer.Argument(help="A results folder, or a shipped board's name.")],
     **flags: Any,
 ) -> None:
-    """Repeat stored runs, and fail if a score has changed.
+    """Repeat stored runs, and fail if their scores have moved.
+
+    It fails if a score moves by more than the tolerance, or a run is missing or changes its status.
 
     Example: fedbench check results --sample 10
     """
@@ -94,7 +96,7 @@ def submit(
     board: Annotated[str, typer.Option(metavar="NAME", help="The board to join.")],
     methods: Annotated[str, typer.Option(metavar="SPECS", help="Your methods, as you ran them.")],
     authors: Annotated[str, typer.Option(metavar="NAMES", help="The methods' authors.")],
-    out: Annotated[str, typer.Option(metavar="DIR", help="The folder to write.")],
+    out: Annotated[str, typer.Option(metavar="DIR", help="A new folder to write.")],
     **flags: Any,
 ) -> None:
     """Pack your runs and code as a submission to a board.

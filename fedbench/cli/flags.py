@@ -63,7 +63,9 @@ AXES = {
     "clients": text(
         "COUNTS", "The numbers of clients, such as 10,15. Default: 10, or the graph's own clients."
     ),
-    "seeds": text("SEEDS", "The seeds, as a count (5), a range (3-7) or a list (2,9)."),
+    "seeds": text(
+        "SEEDS", "A number of seeds (5 means 0 to 4), a range (3-7, or 9-9) or a list (2,9)."
+    ),
     "protocol": text(
         "NAME",
         "The set of defaults for the options below: standard, robust or personalized. "
@@ -116,7 +118,7 @@ RUN = (
             "is unchanged.",
         ),
         "dry_run": switch(
-            "--dry-run", "List the runs that would be trained, and estimate their time."
+            "--dry-run", "List the missing runs and estimate their time, and store nothing."
         ),
         "save": switch("--save", "Store each run's weights, predictions and suspect labels."),
         "diagnostics": switch(

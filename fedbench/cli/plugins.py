@@ -52,7 +52,7 @@ def list_plugins(
         str | None,
         typer.Argument(
             help="One of methods, datasets, noise, attacks, corruptions, privacy, compressors, "
-            "partitions, backbones, optimizers and schedules."
+            "partitions, backbones, optimizers, schedules and boards."
         ),
     ] = None,
     name: Annotated[str | None, typer.Argument(help="The name of a plug-in of that kind.")] = None,

@@ -9,7 +9,7 @@ from .flags import given, setting_flags, switch, taking, text
 from .own_graph import DECISION, OTHER_DEFAULTS, PATIENCE
 
 OPTIONS = {
-    "out": text("APP", "The folder to write. Default: app."),
+    "out": text("APP", "A new folder to write. Default: app."),
     "graph": text(
         "PATH",
         "Take the classes and features from this graph. Without it, you fill in schema.toml "

@@ -21,6 +21,8 @@ def catalogue(word: str | None, name: str | None) -> str:
     if word is None:
         return _names()
     if name is None:
+        if plain(word) == "boards":
+            return _boards()
         for kind in Kind:
             if plain(word) in map(plain, registry.installed(kind)):
                 return _details(*registry.load(kind, word))
@@ -41,6 +43,13 @@ def _names() -> str:
             logger.warning("%s", message)
     lines.append(_wrap(" ".join(shipped()), f"{'boards':12}"))
     return "\n".join([*lines, "", "For more: fedbench list methods, or fedbench list methods NAME"])
+
+
+def _boards() -> str:
+    from ..results.suite_file import SuiteFile  # it loads NumPy, which other lists do without
+
+    titles = [(name, SuiteFile(folder).heading.title) for name, folder in shipped().items()]
+    return tabulate(titles, tablefmt="plain")
 
 
 def _summaries(kind: Kind) -> str:

@@ -39,6 +39,7 @@ def test_list_shows_parameters_citation_and_departures():
     text = CliRunner().invoke(app, ["list", "methods", "FedProx"]).stdout
     assert all(part in text for part in ("mu", "0.001, 0.01, 0.1", "MLSys 2020", "Deviations:\n- "))
     assert CliRunner().invoke(app, ["list", "fedprox"]).stdout == text
+    assert "label-noise   Label noise\n" in CliRunner().invoke(app, ["list", "boards"]).stdout
     assert "Did you mean 'methods'" in CliRunner().invoke(app, ["list", "method"]).stderr
 
 
