@@ -17,10 +17,10 @@ SEPARATION = 1.5
 class Synthetic(Dataset):
     """A generated graph with planted classes. It needs no files, and is not real data."""
 
-    nodes: int = param(2000, minimum=2, maximum=100_000_000)
+    nodes: int = param(2000, minimum=2, maximum=100_000_000, doc="number of nodes")
     degree: float = param(4.0, minimum=0, doc="mean degree, before repeated edges merge")
-    features: int = param(256, minimum=1)
-    classes: int = param(5, minimum=2)
+    features: int = param(256, minimum=1, doc="number of features")
+    classes: int = param(5, minimum=2, doc="number of classes")
     homophily: float = param(0.8, minimum=0, maximum=1, doc="share of edges within a class")
     density: float = param(
         0.05, above=0, maximum=1, doc="about the share of words present; 1 gives Gaussian features"

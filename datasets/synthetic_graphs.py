@@ -11,8 +11,8 @@ FEATURES, FEWEST_NODES, MOST_NODES = 8, 6, 12
 class SyntheticGraphs(Dataset):
     """Generated rings, whose class shows in their features and chords. It is not real data."""
 
-    graphs: int = param(240, minimum=2, maximum=1_000_000)
-    classes: int = param(3, minimum=2, maximum=FEATURES)
+    graphs: int = param(240, minimum=2, maximum=1_000_000, doc="number of graphs")
+    classes: int = param(3, minimum=2, maximum=FEATURES, doc="number of classes")
     seed: int = param(0, minimum=0, doc="picks the graphs, which are the same for all run seeds")
 
     def defaults(self, protocol: str) -> Mapping[str, object]:

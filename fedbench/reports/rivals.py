@@ -68,7 +68,7 @@ def places(rows: Sequence[Row], view: View) -> list[str]:
         placed = [each for each in ranking.standings if each.place]
         for each in (each for each in placed if each.cell.method in view.yours):
             gains = [
-                f"{formatting.difference(gain)} against {view.label(baseline)}"
+                f"{formatting.with_margin(gain, '+z.1f')} against {view.label(baseline)}"
                 for baseline in ranking.baselines
                 if (gain := ranking.gain(each.cell.method, baseline))
             ]

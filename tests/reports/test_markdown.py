@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from fedbench.reports.document import Document
 from fedbench.reports.formats.markdown import markdown
 from fedbench.reports.tables.leaderboard import leaderboard
 from fedbench.reports.view import View
@@ -100,3 +101,8 @@ def test_a_wide_table_fits_100_columns_and_keeps_its_marks():
     assert max(map(len, text.splitlines())) <= 100
     assert [line[1] for line in cells_of(text)] == ["Method", "fedavg", "fedgnn ᵃᵇ"]
     assert "ᵃ reconstruction; ᵇ shares data" in text
+
+
+def test_a_line_may_start_with_a_signed_number_but_not_with_a_bullet():
+    document = Document(title="T", tables=[], paragraphs=["-2.2 points", "- points"])
+    assert markdown(document).split("\n\n")[1:] == ["-2.2 points", "\\- points\n"]

@@ -37,9 +37,9 @@ def escape(text: str) -> str:
 def _paragraph(text: str, bullet: str = "") -> str:
     text = escape(text).replace(" \\< ", " < ")
     lines = fill(text, WIDTH - 1 - len(bullet), break_long_words=False, break_on_hyphens=False)
-    # At the start of a line these would begin a list or a heading.
+    # At the start of a line these would begin a list or a heading. A signed number does not.
     lines = re.sub(
-        r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[-+#=])", r"\1\\\2", lines, flags=re.MULTILINE
+        r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[-+#=](?!\d))", r"\1\\\2", lines, flags=re.MULTILINE
     )
     return bullet + lines.replace("\n", "\n" + " " * len(bullet))
 
