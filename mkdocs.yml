@@ -35,30 +35,44 @@ plugins:
 # scripts/reference.py adds the home page and the reference.
 nav:
   - Home: index.md
-  - Real work:
+  - Getting started:
+      - paper.md
       - tutorial.md
-      - own-graph.md
-      - real-sites.md
-  - Benchmarking:
+      - glossary.md
+  - Experiments:
       - running.md
+      - reading.md
       - ranking.md
       - boards.md
-      - paper.md
+      - tuning.md
+      - reports.md
+      - results.md
+      - reuse.md
+      - clusters-and-ci.md
+  - The set-up:
       - protocol.md
+      - data.md
+      - clients.md
+      - noise.md
+      - training.md
       - tasks.md
       - threats.md
+  - Methods:
       - methods.md
+      - weaknesses.md
       - ripple.md
       - reproduction.md
-      - data.md
-      - reports.md
-      - clusters-and-ci.md
-      - results.md
+      - published/README.md
+  - Your own data:
+      - own-graph.md
+      - real-sites.md
   - Extending:
       - writing-a-method.md
+      - hooks.md
+      - debugging.md
+      - fast-methods.md
       - other-plug-ins.md
       - architecture.md
   - About:
       - performance.md
       - limits.md
-      - published/README.md

@@ -50,6 +50,7 @@ def on_page_markdown(markdown: str, **_: object) -> str:
 def boards() -> Iterator[tuple[str, str]]:
     """Their overview, and each as the page that `fedbench report` makes."""
     index = (ROOT / BOARDS).read_text(encoding="utf-8").replace("](../docs/", "](../")
+    index = index.replace("](../README.md", "](../index.md")
     yield BOARDS, index.replace("/leaderboard.md)", ".html)")
     for name in shipped():
         yield f"leaderboards/{name}.html", report_page(name)

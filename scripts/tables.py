@@ -8,7 +8,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from operator import attrgetter
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -37,7 +36,6 @@ ROOT = Path(__file__).parents[1]
 BOARDS, STUDIES = ROOT / "leaderboards", ROOT / "studies"
 PAGES = [
     ROOT / "README.md",
-    ROOT / "docs/methods.md",
     ROOT / "docs/protocol.md",
     ROOT / "docs/reproduction.md",
     ROOT / "docs/ripple.md",
@@ -67,19 +65,8 @@ def published(paper: str) -> dict[tuple[str, str, int], dict[str, float]]:
     return scores
 
 
-def place(column: Column) -> str:
-    row = column.example
-    clients = "" if row.clients == USUAL_CLIENTS else f", {row.clients} clients"
-    overlap = ", overlapping clients" * (row.settings["partition"] == "overlap")
-    return f"{row.dataset}, `{row.noise}`{clients}{overlap}"
-
-
 def cells_of(column: Column) -> dict[str, Cell]:
     return {cell.method: cell for cell in column.cells}
-
-
-def mean(cell: Cell | None) -> str:
-    return formatting.number(cell.mean_of(attrgetter("score")), ".1f").text if cell else ""
 
 
 def index(*boards: str) -> Lines:
@@ -237,32 +224,9 @@ def recipes(board: str) -> Lines:
         }
 
 
-def beside_fedavg(*boards: str) -> Lines:
-    """FedAvg's score, and each method's distance from it at equal seeds, on clean labels."""
-    rows = [
-        row
-        for row in {row.key: row for board in boards for row in rows_of(board)}.values()
-        if (row.noise, row.protocol, row.settings["partition"]) == ("none", "standard", "louvain")
-    ]
-    settings = {place(column): cells_of(column) for column in contested(columns(rows, View()))}
-    yield {"Method": "`fedavg`"} | {name: mean(cells["fedavg"]) for name, cells in settings.items()}
-    for method in sorted({row.method for row in rows} - {"fedavg"}):
-        yield {"Method": f"`{method}`"} | {
-            name: _distance(cells[method], cells["fedavg"])
-            for name, cells in settings.items()
-            if method in cells
-        }
-
-
-def _distance(cell: Cell, over: Cell) -> str:
-    gaps = [score - over.scores[seed] for seed, score in cell.scores.items()]
-    return f"{fmean(gaps):+.1f}" + " ¹" * (len(gaps) == 1)
-
-
 TABLES: dict[str, Callable[..., Lines]] = {
     "abilities": abilities,
     "ablation": ablation,
-    "beside_fedavg": beside_fedavg,
     "headline": headline,
     "index": index,
     "over_best_simple": over_best_simple,

@@ -113,6 +113,8 @@ def run_line(line):
             "submit",
         ):  # they are slow, and have tests of their own
             words.append("--help")
+        if "--lite" in words:  # a board stores no rivals at this small size
+            words[words.index("--methods") + 1] += ",best-simple"
         if "--cluster" in words:
             words.append("--dry-run")
         result = invoke("", *words)
