@@ -54,7 +54,8 @@ class Forward(Method):
     departures = (
         "A centralised method, used here under FedAvg.",
         "Training goes on from the warm-up's weights; the paper starts a new model. The warm-up "
-        "is short, so that the correction begins before the wrong labels are memorised.",
+        "takes a fifth of the rounds, so that the correction begins before the wrong labels are "
+        "memorised. With a tenth, an untrained model can take half of the clean labels for wrong.",
         "Each client estimates a private matrix from the global model, which reflects the average "
         "noise rather than its own. An overconfident model gives nearly the identity.",
         "A class whose anchor is predicted as another class keeps the identity's row.",
@@ -62,7 +63,7 @@ class Forward(Method):
     client = ForwardClient
 
     warmup: float = param(
-        0.1,
+        0.2,
         search=(0.1, 0.2, 0.3),
         minimum=0,
         maximum=1,

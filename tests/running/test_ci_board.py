@@ -47,7 +47,7 @@ UNSUITED = [
     "fedrgl:lr=0.01:pull=1.5:warmup_pull=1.5",
     "fedsage:row_length=none",
     "fggp:contrast=1",
-    "forward:warmup=0.2",
+    "forward:warmup=0.1",
     "gce:optimizer=none",
     "gcfl:settled=0.05:moving=0.1",
     "hyperion:drop=0.6",
