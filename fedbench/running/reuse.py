@@ -53,9 +53,7 @@ class Reuse:
         for source, rows in ((store, self.own), (self._board, self.borrowed)):
             if source and rows:
                 logger.info("%d of %d runs are already in %s.", len(rows), len(runs), source.folder)
-        if older := [
-            r for r in runs if r.key in self.rows and self.rows[r.key].fingerprint != r.fingerprint
-        ]:
+        if older := _made_by_other_code(self.rows, runs):
             logger.warning(
                 "%d published rows of %s came from other code, and stand as they are. "
                 "`fedbench check` tests them, and --force trains them again.",
@@ -104,13 +102,18 @@ def stored(
     }
 
 
+def _made_by_other_code(rows: dict[str, Row], runs: Sequence[Run]) -> list[Run]:
+    """Return the runs whose stored row has another fingerprint than their present code."""
+    return [r for r in runs if r.key in rows and rows[r.key].fingerprint != r.fingerprint]
+
+
 def _by_this_code(rows: dict[str, Row], runs: Sequence[Run]) -> dict[str, Row]:
     """Return the rows, without any that other code made for one of these runs.
 
     A board's rivals may stand as they were published. A user who asks for a method must get its
     present code, even where results.csv was kept without runs/.
     """
-    stale = {r.key for r in runs if r.key in rows and rows[r.key].fingerprint != r.fingerprint}
+    stale = {run.key for run in _made_by_other_code(rows, runs)}
     return {key: row for key, row in rows.items() if key not in stale}
 
 
