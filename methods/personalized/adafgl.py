@@ -155,21 +155,25 @@ class AdaFGL(Method):
     )
     marks = ("reimplementation",)
     departures = (
-        "The authors' two matrices over all pairs of nodes are kept in factors, so the cost is "
-        "linear. The beliefs' matrix is normalised apart from the edges and has no threshold, and "
-        "positive and negative messages are not rescaled apart.",
-        "The beliefs make up half of the graph, where the authors' code weighs their links 0.95 "
-        "and the edges 0.05 before it normalises.",
-        "Signed messages are a plain mean by the likeness of the network's own outputs, where the "
-        "authors' code mixes in a fifth of the beliefs' links, and takes a softmax of each sum.",
-        "The two branches are blended by the homophily confidence, where the authors' code trains "
-        "only one on each client, the homophilous one from a confidence of 0.9.",
+        "The authors build two dense matrices over all pairs of nodes. We store each as a product "
+        "of thin factors, so that the cost is linear in the nodes. As a result, the matrix of the "
+        "global model's predictions is normalised separately from the edges and has no threshold, "
+        "and positive and negative messages are not rescaled separately.",
+        "Links that come from the global model's predictions have half of the graph's weight. The "
+        "authors' code gives them 0.95 and the real edges 0.05, before it normalises.",
+        "A signed message is a plain mean, weighted by the similarity of the network's own "
+        "outputs. The authors' code takes a fifth of those weights from the global model's links, "
+        "and applies a softmax to each sum.",
+        "Every client blends the homophilous and the heterophilous branch by its homophily "
+        "confidence. The authors' code trains only one branch on each client, and chooses the "
+        "homophilous one if the confidence is at least 0.9.",
         "The networks use ReLU, where the authors use PReLU.",
-        "One network on smoothed features serves both of the authors' branches, and its pull to "
-        "the global beliefs compares probabilities.",
-        "The second stage starts from the last global model, where the authors' code takes the "
-        "best on validation labels.",
-        "The two stages share the run's rounds, and the round is selected in the second.",
+        "The authors' two branches share one network on smoothed features here. The loss that "
+        "keeps it close to the global model compares probabilities.",
+        "The second stage starts from the last global model. The authors' code starts from the one "
+        "with the best validation score.",
+        "The two stages divide the run's rounds between them, and only a round of the second stage "
+        "can be selected.",
     )
     client = AdaClient
     server = AdaServer

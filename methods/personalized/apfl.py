@@ -46,17 +46,19 @@ class APFL(Method):
         "Deng, Kamani and Mahdavi. Adaptive Personalized Federated Learning. arXiv 2003.13461."
     )
     departures = (
-        "The weights are mixed, as in the paper. The authors' code mixes the two networks' "
-        "outputs.",
-        "w, v and alpha take the same steps, all at once, with the protocol's optimiser. In the "
-        "authors' code w steps first, and v's gradient is taken at the new w.",
-        "Weight decay acts on alpha too. `--clip` bounds the three gradients as one, so with it w "
-        "no longer trains exactly as under FedAvg.",
-        "The authors' code keeps alpha fixed by default. Otherwise it moves alpha once a round, by "
-        "a plain gradient step with a decay of 0.02.",
-        "The mixture that is scored has the round's new global model. In the authors' code it has "
-        "the client's copy of w, before averaging.",
-        "The protocol weighs the clients. The authors' code weighs them equally.",
+        "The global and the private weights are mixed, as in the paper. The authors' code mixes "
+        "the two networks' outputs instead.",
+        "The global weights w, the private weights v and the share alpha are all updated at once, "
+        "by the protocol's optimiser. The authors' code updates w first, and then takes v's "
+        "gradient at the new w.",
+        "Weight decay also acts on alpha. `--clip` limits the joint length of the three gradients, "
+        "so with clipping w does not train exactly as it does under FedAvg.",
+        "The authors' code keeps alpha fixed by default. If asked to learn it, that code updates "
+        "it once a round, by a plain gradient step with a decay of 0.02.",
+        "We score the mixture of v with the round's new global model. The authors' code scores its "
+        "mixture with the client's own copy of w, before averaging.",
+        "The server's average uses the protocol's client weights. The authors' code weights all "
+        "clients equally.",
         "A client without training nodes is scored with the global model.",
     )
     client = APFLClient

@@ -33,14 +33,15 @@ class Ditto(Method):
         "Personalization. ICML 2021."
     )
     departures = (
-        "Both models take the protocol's steps with its optimiser. The authors' code uses plain "
-        "SGD.",
-        "`--clip` bounds the two gradients as one, so with it each model's step depends on the "
-        "other's.",
-        "lambda is one value for all clients, as by default in the authors' code. The paper lets "
-        "each choose it on validation data, which that code can do at every step.",
-        "The protocol weighs the clients. The authors' code weighs them equally, but can draw a "
-        "round's clients by their size.",
+        "Both models are trained with the protocol's optimiser and number of steps. The authors' "
+        "code uses plain SGD.",
+        "`--clip` limits the joint length of the two models' gradients, so with clipping each "
+        "model's step depends on the other's.",
+        "All clients use the same lambda, which is also the default in the authors' code. The "
+        "paper lets each client choose its own on validation data, and that code can do so at "
+        "every step.",
+        "The server's average uses the protocol's client weights. The authors' code weights all "
+        "clients equally, but can sample a round's clients in proportion to their size.",
         "A client without training nodes is scored with the global model.",
     )
     client = DittoClient

@@ -34,12 +34,14 @@ class FedBN(Method):
         "Batch Normalization. ICLR 2021."
     )
     departures = (
-        "The authors' network for digits normalises every hidden layer. Of the built-in backbones "
-        "only gin has batch norm. One without it gets a single one after its last layer, and a "
-        "linear head. That is one layer more than FedAvg's model, except on the node task with "
-        "`head=true`.",
-        "A layer counts as batch norm if it is called `norm`. The authors' code also goes by name.",
-        "The protocol weighs the clients. The authors' code weighs them equally.",
+        "The authors' network for digits has batch norm in every hidden layer. Of the built-in "
+        "backbones, only gin has batch norm. Any other backbone gets one batch norm after its last "
+        "layer, followed by a linear head. It then has one layer more than FedAvg's model, except "
+        "on the node task with `head=true`.",
+        "A layer counts as batch norm if its name is `norm`. The authors' code also recognises "
+        "these layers by name.",
+        "The server's average uses the protocol's client weights. The authors' code weights all "
+        "clients equally.",
         "A client that never trains is scored with batch norm as it was initialised.",
     )
 

@@ -167,18 +167,23 @@ class FedDEP(Method):
     )
     marks = ("reimplementation",)
     departures = (
-        "The encoder and the classifier are the shared backbone, so generated embeddings join at "
-        "the logits, and not at every layer.",
-        "Prototypes come from k-means, where the authors refine that by deep embedded clustering.",
-        "The generator is smaller, reads the encoder's embeddings, and has no classifier's loss.",
-        "Clients exchange their prototypes once, where the authors' code passes generators and "
-        "their gradients.",
-        "A share of all unlabelled nodes is hidden, where the authors hide validation nodes.",
-        "The generator learns on any remaining node, for as many neighbours as it lost, where the "
-        "authors' code takes training nodes and the predicted number.",
-        "The generator's noise is scaled to the embeddings, and its final output is drawn without "
-        "noise on the client's whole graph, not on the reduced one.",
-        "Neighbours are not sampled, so the paper's claim of privacy does not hold here.",
+        "The encoder and the classifier are the shared backbone. Generated embeddings are "
+        "therefore added only at the logits, and not at every layer.",
+        "The prototypes come from k-means. The authors refine them further by deep embedded "
+        "clustering.",
+        "The generator is smaller than the authors'. Its input is the encoder's embeddings, and "
+        "its loss has no classification term.",
+        "Clients exchange their prototypes once. The authors' code exchanges generators and their "
+        "gradients.",
+        "To train the generator, a client hides a share of all its unlabelled nodes. The authors "
+        "hide validation nodes.",
+        "The generator learns from all remaining nodes, and from as many neighbours as each has "
+        "really lost. The authors' code uses only training nodes, and the predicted number of "
+        "neighbours.",
+        "The generator's noise is scaled to the size of the embeddings. Its final output is "
+        "computed without noise, and on the client's whole graph instead of the graph with hidden "
+        "nodes.",
+        "Neighbours are not sampled, so the paper's privacy guarantee does not apply here.",
     )
     client = DEPClient
     server = DEPServer

@@ -99,10 +99,11 @@ class FedGNN(Method):
         "Recommendation. arXiv 2102.04925."
     )
     departures = (
-        "The paper predicts ratings, with one user for each client. This adaptation to nodes and "
-        "its defaults are our reconstruction, since no code for the published one was found.",
-        "Raw features go to the server and on to other clients, where the paper shares noisy "
-        "learnt embeddings in every epoch. That set-up counts as traffic.",
+        "The paper predicts ratings, and each of its clients is one user. We found no code for the "
+        "version that later papers run on nodes, so this adaptation and its defaults are our "
+        "reconstruction.",
+        "Before training, raw features go to the server and from there to other clients, and this "
+        "counts as traffic. The paper instead shares noisy learnt embeddings in every epoch.",
         "The edges that the partition cut are never used.",
     )
     shares_data = True

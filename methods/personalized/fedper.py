@@ -34,10 +34,10 @@ class FedPer(Method):
         "Layers. arXiv 1912.00818."
     )
     departures = (
-        "The paper leaves the number of private layers open. Here it is the linear head alone.",
-        "A backbone without a head, as under the robust protocol, keeps its last graph layer "
-        "private instead, which is a different method in practice. Add head=true to the backbone "
-        "for the usual one.",
+        "The paper leaves open how many layers are private. Here only the linear head is.",
+        "If the backbone has no head, as under the robust protocol, its last graph layer is "
+        "private instead. That is a different method in practice. For the usual one, add head=true "
+        "to the backbone.",
     )
 
     private: int = param(

@@ -60,14 +60,16 @@ class FedPub(MaskedMethod):
         "Baek, Jeong, Jin, Yoon and Hwang. Personalized Subgraph Federated Learning. ICML 2023."
     )
     departures = (
-        "In the authors' code neither penalty reaches a gradient. Here both work, and both default "
-        "to 0, which is how the published scores were trained; their nominal value is 0.001.",
-        "Weight decay acts on the masks, as in that code, and shrinks the entries that get no "
-        "gradient. The threshold for pruning is a parameter of its own.",
-        "Masks are not sent. The authors' code sends and mixes them, and then discards the result.",
-        "The random graph has no edges between its blocks, as in the code.",
-        "The authors use tau=5 for overlapping clients. A method is not told the partition, so set "
-        "that yourself.",
+        "The authors' loss has two penalties with a weight of 0.001, but in their code neither "
+        "affects a gradient. Here both work. Their weights are 0 by default, because that is how "
+        "the published scores were trained.",
+        "As in the authors' code, weight decay acts on the masks, and shrinks the entries that get "
+        "no gradient. The threshold for pruning is a separate parameter here.",
+        "Clients do not send their masks. The authors' code sends and mixes them, but then "
+        "discards the result.",
+        "As in the authors' code, the random graph has no edges between its blocks.",
+        "The authors use tau=5 for overlapping clients. A method does not know how the graph was "
+        "partitioned, so you must set that yourself.",
     )
     client = PubClient
     server = PubServer

@@ -124,13 +124,17 @@ class FedStar(Method):
         "Knowledge Sharing. AAAI 2023."
     )
     departures = (
-        "On nodes, the feature channel has the layers of `selfgcn`, since the authors' GIN, made "
-        "for whole graphs, falls well below `local` there; gin=true restores it.",
-        "Of the shared backbone it takes only the width, depth and dropout.",
-        "Rows are read out as for every method, where the authors sum and add a layer.",
-        "It uses Adam under every protocol, as the authors do, but at a higher rate, for fewer "
-        "steps.",
-        "In a graph of over 512 nodes, the chances of return are estimated from 512 walks.",
+        "To classify nodes, the feature channel uses the layers of `selfgcn`. The authors' GIN was "
+        "made for whole graphs, and on nodes it falls well below `local`. You can restore it with "
+        "gin=true.",
+        "It has its own network, and takes only the width, depth and dropout from the shared "
+        "backbone.",
+        "A whole graph's embedding is pooled from its nodes in the same way as for every method. "
+        "The authors sum the nodes' embeddings, and add one more layer.",
+        "It uses Adam under every protocol, as the authors do, but with a higher learning rate and "
+        "fewer steps.",
+        "In a graph with over 512 nodes, the probabilities that a random walk returns to its start "
+        "are estimated from 512 walks.",
     )
 
     optimizer: str | None = param(

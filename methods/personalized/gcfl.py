@@ -146,13 +146,13 @@ class GCFL(Method):
     departures = (
         "The paper classifies whole graphs, and its code keeps the first and last layers private. "
         "Here the whole model is shared, whatever the task.",
-        "The authors' code gives each client its best test score over the splits. Here one round "
-        "is selected on validation labels, as for every method.",
+        "The authors' code reports each client's best test score over the splits of the clusters. "
+        "Here one round is selected on validation labels, as for every method.",
         "Under partial participation, a cluster is judged by each member's latest update. A client "
         "without training nodes gets the largest cluster's model.",
-        "The thresholds follow the size of the updates at the warm-up's end. The authors set "
-        "absolute ones anew for each data set, and their usual settled=0.05:moving=0.1 "
-        "is so far below the updates here that no cluster ever splits.",
+        "The two thresholds for splitting a cluster are relative to the size of the updates at the "
+        "end of the warm-up. The authors set absolute thresholds for each data set. Their usual "
+        "ones, settled=0.05:moving=0.1, are so far below our updates that no cluster ever splits.",
     )
     with_plus: ClassVar = {"plus": True}
     client = GCFLClient

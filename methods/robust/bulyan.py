@@ -54,8 +54,10 @@ class Bulyan(RobustMethod):
         "Byzantium. ICML 2018."
     )
     departures = (
-        "It is applied to weights after several local steps, not to single gradients.",
-        "Uploads that are not finite are dropped first, and f is lowered if too few are left.",
+        "The rule is applied to the clients' weights after several local steps, and not to single "
+        "gradients.",
+        "Uploads that contain NaN or infinity are dropped first. If too few uploads remain, the "
+        "assumed number of malicious clients f is lowered.",
     )
     server = BulyanServer
 

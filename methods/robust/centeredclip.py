@@ -44,11 +44,11 @@ class CenteredClip(Method):
         "ICML 2021."
     )
     departures = (
-        "By default the radius is the median distance of the updates from v, since no one length "
-        "suits every graph and optimiser. Give a radius for the paper's fixed one.",
-        "It clips the updates of several local steps, under the protocol's client weights. The "
-        "clients' momentum is that of the protocol's optimiser.",
-        "Uploads that are not finite are dropped first.",
+        "By default, the radius is the median distance of the updates from v, because no fixed "
+        "length suits every graph and optimiser. Give a radius to get the paper's fixed one.",
+        "It clips the updates of several local steps, and averages them with the protocol's client "
+        "weights. The clients' momentum is that of the protocol's optimiser.",
+        "Uploads that contain NaN or infinity are dropped first.",
     )
     server = ClipServer
 

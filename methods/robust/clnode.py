@@ -102,11 +102,11 @@ class CLNode(Method):
         "WSDM 2023."
     )
     departures = (
-        "A centralised method, used here under FedAvg. Its two models share the run's rounds, and "
-        "the round is selected among the second model's.",
-        "Global difficulty follows the authors' code, on the backbone's predictions instead of an "
-        "extra layer of width 16.",
-        "All clients rank their nodes at the same round, even under partial participation.",
+        "The paper's method is centralised, and we run it under FedAvg. Its two models divide the "
+        "run's rounds between them, and only a round of the second model can be selected.",
+        "A node's global difficulty follows the authors' code, but is computed from the backbone's "
+        "predictions instead of an extra layer of width 16.",
+        "All clients rank their nodes in the same round, even under partial participation.",
     )
     client = CLNodeClient
     server = CLNodeServer

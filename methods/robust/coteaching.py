@@ -78,14 +78,16 @@ class CoTeaching(Method):
         "Neural Networks with Extremely Noisy Labels. NeurIPS 2018."
     )
     departures = (
-        "A centralised method, used here under FedAvg. The authors score each network alone.",
-        "The paper forgets at the true noise rate, which is rate=oracle here. The default is 0.2 "
-        "whatever the noise.",
-        "rate=estimated is not from the paper: after a tenth of the rounds it takes the share of "
-        "labels that the global model contradicts, at most 0.5.",
-        "The authors' code divides the mean loss by the number of nodes again; this does not.",
-        "Losses are ranked within each label, which keeps at least one node. A class that is rare "
-        "on a client has high losses, so the paper's ranking=all drops it whole, even if clean.",
+        "The paper's method is centralised, and we run it under FedAvg. We predict with both "
+        "networks together, whereas the authors score each one alone.",
+        "The paper drops a share of the labels that equals the true noise rate, which you get with "
+        "rate=oracle. Our default is 0.2, whatever the noise.",
+        "The option rate=estimated is not from the paper. After a tenth of the rounds, it sets the "
+        "rate to the share of labels that the global model contradicts, up to 0.5.",
+        "The authors' code divides the mean loss by the number of nodes a second time. We do not.",
+        "Losses are ranked separately for each label, and at least one node of each is kept. The "
+        "paper ranks all nodes together (ranking=all). But a class that is rare on a client has "
+        "high losses, so that drops the whole class, even if its labels are right.",
     )
     client = CoTeachingClient
 

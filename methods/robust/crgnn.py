@@ -101,10 +101,13 @@ class CRGNN(Method):
     )
     marks = ("reconstruction",)
     departures = (
-        "No code by the authors was found. The three parts are those of the abstract, but their "
-        "formulas are unverified, the consistency term most of all. The defaults are NoisyGL's.",
-        "A centralised method, used here under FedAvg. It is not CGNN, and does not relabel.",
-        "In each step, both pair terms use 64 random nodes of a client. `sample` sets that number.",
+        "We found no code by the authors. The loss has the three parts that the paper's abstract "
+        "names, but we could not verify their formulas, least of all the consistency term. The "
+        "defaults come from NoisyGL.",
+        "The paper's method is centralised, and we run it under FedAvg. It is a different method "
+        "from CGNN, and does not correct labels.",
+        "In each step, the two terms over pairs of nodes use only 64 random nodes of a client. "
+        "`sample` sets that number.",
     )
     client = CRClient
 

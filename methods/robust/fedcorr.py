@@ -164,22 +164,26 @@ class FedCorr(Method):
         "Correction. CVPR 2022."
     )
     departures = (
-        "One sweep counts as one round, and the stages take 5%, 50% and 45% of the rounds.",
-        "The optimiser's state lasts between rounds, as for every method here. The authors' code "
-        "makes a new one for each local update.",
-        "Mixup acts on logits, since mixed input rows would corrupt their neighbours' messages.",
-        "The pull is a squared distance and acts at every step, and losses are true "
-        "cross-entropies. In the authors' code a full batch never meets the pull.",
-        "All clients use the same number of neighbours for the LID; those with under 6 training "
-        "nodes are never flagged. LIDs are averaged over sweeps rather than summed, so that "
-        "missing a sweep does not make a client look clean.",
-        "Under partial participation a sweep visits the round's participants, and a client that "
-        "no sweep met counts as clean.",
-        "It assumes that some clients are clean, and splits equally noisy ones all the same. "
-        "guard=true, which is not from the paper, asks for a gap of 20% between the groups.",
-        "Relabelling needs a confidence of 0.9. The authors' 0.5 suits clients that hold most "
-        "classes. Here the model of stage 1 or 2 has often seen only a few, and at 0.5 it "
-        "overwrites the good labels of the others.",
+        "In stage 1, one pass over all clients counts as one round. The three stages take 5%, 50% "
+        "and 45% of the rounds.",
+        "A client keeps its optimiser's state between rounds, as with every method here. The "
+        "authors' code makes a new optimiser for each local update.",
+        "Mixup is applied to the logits, because mixing a node's features would also change the "
+        "messages to its neighbours.",
+        "The proximal term is a squared distance and acts at every step, and the losses are true "
+        "cross-entropies. In the authors' code, the proximal term has no effect if all nodes form "
+        "one batch.",
+        "All clients estimate their LID from the same number of neighbours, and a client with "
+        "fewer than 6 training nodes is never flagged. A client's LIDs are averaged over the "
+        "rounds of stage 1 instead of summed, so that missing a round does not make it look clean.",
+        "Under partial participation, a round of stage 1 visits only its participants. A client "
+        "that no such round visited counts as clean.",
+        "It assumes that some clients are clean, so it divides the clients into two groups even if "
+        "all are equally noisy. The option guard=true, which is not from the paper, requires the "
+        "groups to differ by 20%.",
+        "A node is relabelled only if the model's confidence is at least 0.9. The authors' 0.5 "
+        "suits clients that hold most classes. Here the model of stage 1 or 2 has often seen only "
+        "a few classes, and at 0.5 it overwrites the right labels of the others.",
     )
     client = CorrClient
     server = CorrServer

@@ -58,8 +58,9 @@ class FedELC(Method):
         "Learning with End-to-end Label Correction. CIKM 2024."
     )
     departures = (
-        "Detection and averaging are those of fednoro, with its departures.",
-        "Steps are full-batch, so the labels' rate is scaled to a batch of 64.",
+        "It detects noisy clients and averages as `fednoro` does, with the same deviations.",
+        "Each step uses all training nodes, so the learning rate of the soft labels is scaled to "
+        "match a batch of 64.",
     )
     client = ELCClient
     server = NoRoServer

@@ -148,21 +148,26 @@ class FedNed(Method):
     )
     marks = ("reconstruction",)
     departures = (
-        "It follows the paper's abstract, with constants from the authors' code, in which the "
-        "distillation changes no weights (steps=0 here).",
-        "The public set is 128 random nodes with the pooled feature means and variances, for which "
-        "every client sends its column sums once.",
-        "The bar is a multiple of the mean entropy. The authors' share of 0.12 is the same for ten "
-        "participants, but rejects all of eight equal ones.",
-        "The pseudo model is separate from the label model, and learns only from nodes on which "
-        "the received model is confident at temperature 1. In the authors' code they are one.",
-        "The target is the teacher's reciprocal probabilities; the paper's form is unverified.",
-        "The server takes 5 steps at a rate of 0.001 without dropout, since nothing in the loss "
-        "holds the model near the average.",
-        "Marks are renewed in every round, by judging the models trained on labels, which is what "
-        "the authors' code uploads. Early on, clients with different classes differ in entropy "
-        "even if clean, so with lasting=true nearly all end up marked, and no label is learnt.",
-        "A noisy client's model grows certain as it memorises its labels, and then loses its mark.",
+        "It follows the paper's abstract, with constants from the authors' code. In that code the "
+        "distillation changes no weights, which you get here with steps=0.",
+        "The public data are 128 random nodes, whose features have the means and variances of all "
+        "clients together. For this, every client sends the sums of its columns once.",
+        "A model is rejected if its entropy exceeds a multiple of the mean entropy. The authors "
+        "reject it if it has over 0.12 of the total. That is the same for ten participants, but "
+        "would reject all of eight equal ones.",
+        "The model that learns from pseudo-labels is separate from the one that learns from "
+        "labels, whereas the authors' code has one model for both. It uses only nodes on which the "
+        "received model is confident at temperature 1.",
+        "The distillation's target is proportional to the reciprocals of the teacher's "
+        "probabilities. We could not verify the paper's formula.",
+        "The server takes only 5 steps, at a learning rate of 0.001 and without dropout, because "
+        "nothing in its loss keeps the model near the average.",
+        "In every round, the server decides anew which clients are noisy. It judges the models "
+        "that were trained on labels, which are the ones that the authors' code uploads. In early "
+        "rounds, even clean clients differ in entropy if they hold different classes. So with "
+        "lasting=true nearly all clients end up marked as noisy, and no label is learnt.",
+        "A noisy client's model becomes certain as it memorises its labels, and that client is "
+        "then no longer marked as noisy.",
     )
     client = NedClient
     server = NedServer

@@ -139,13 +139,15 @@ class FedNoRo(Method):
         "Addressing Class Imbalance and Label Noise Heterogeneity. IJCAI 2023."
     )
     departures = (
-        "The optimiser's state lasts between rounds, as for every method here. The authors' code "
-        "makes a new one each round.",
-        "The mixture has diagonal covariances with 0.001 added, since full ones are singular for "
-        "so few clients.",
-        "It assumes that some clients are clean, and splits equally noisy ones all the same. "
-        "guard=true, which is not from the paper, asks for a gap of 20% between the groups.",
-        "Detection costs every client one extra download, even under partial participation.",
+        "A client keeps its optimiser's state between rounds, as with every method here. The "
+        "authors' code makes a new optimiser in each round.",
+        "The Gaussian mixture has diagonal covariances, with 0.001 added. Full covariances would "
+        "be singular with so few clients.",
+        "It assumes that some clients are clean, so it divides the clients into two groups even if "
+        "all are equally noisy. The option guard=true, which is not from the paper, requires the "
+        "groups to differ by 20%.",
+        "Detecting the noisy clients costs every client one extra download, even under partial "
+        "participation.",
         "As in the authors' code, the student's logits include the client's class prior and the "
         "teacher's do not. So a flagged client keeps pushing its common classes down, and among "
         "clients with different classes the later rounds score less. teacher_prior=true, which is "

@@ -164,21 +164,26 @@ class FedRGL(Method):
         "Noise. arXiv 2411.18905."
     )
     departures = (
-        "It follows the authors' code, which has other settings for each graph. Here one set "
-        "serves all, and each of its values is theirs on some graph. Their set for Cora, with "
-        "lower bars, harsher views and more contrast, loses several points on clean labels.",
+        "It follows the authors' code, which has different settings for each graph. We use one set "
+        "for all graphs, and each of its values is theirs on some graph. Their set for Cora has "
+        "lower thresholds, stronger augmentation and more contrast, and loses several points on "
+        "clean labels.",
         "Both views drop edges and features at the same rates. In most of the authors' scripts, "
         "the two views have different rates.",
-        "The pull towards the global model is in that code but not in the abstract. It is off "
-        "here, although six of the authors' seven scripts for single graphs have it on. It has the "
-        "same length however small the drift, so it outweighs small gradients and can keep the "
-        "model from learning.",
-        "It uses Adam under every protocol, as the authors do, with a larger eps and a rate of "
-        "0.03. The weights by certainty need a model that the warm-up has trained, or else a "
-        "client of one class takes nearly all of them.",
-        "The warm-up averages by training nodes; the authors' code counts all nodes.",
-        "A score equal to its bar is clean; otherwise a class of one node is always suspect.",
-        "The agreement term is a true Jensen-Shannon divergence, which the authors' code is not.",
+        "The authors' code has a proximal term, which their abstract does not mention. It is off "
+        "here, although six of their seven scripts for single graphs have it on. Its gradient has "
+        "the same length however close a client is to the global model, so it outweighs small "
+        "gradients and can keep the model from learning.",
+        "It uses Adam under every protocol, as the authors do, but with a larger eps and a "
+        "learning rate of 0.03. The model must be trained by the end of the warm-up. Otherwise, "
+        "when clients are weighted by their certainty, a client with a single class gets nearly "
+        "all the weight.",
+        "During the warm-up, clients are weighted by their training nodes. The authors' code "
+        "counts all their nodes.",
+        "A node whose score equals the threshold counts as clean. Otherwise the only node of a "
+        "class would always be a suspect.",
+        "The agreement term is a true Jensen-Shannon divergence, unlike the term in the authors' "
+        "code.",
         "The projection head draws a dropout mask of its own.",
         "In each step, the contrast uses 128 random nodes of a client. `sample` sets that number.",
     )

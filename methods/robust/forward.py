@@ -52,13 +52,16 @@ class Forward(Method):
         "Loss Correction Approach. CVPR 2017."
     )
     departures = (
-        "A centralised method, used here under FedAvg.",
-        "Training goes on from the warm-up's weights; the paper starts a new model. The warm-up "
-        "takes a fifth of the rounds, so that the correction begins before the wrong labels are "
-        "memorised. With a tenth, an untrained model can take half of the clean labels for wrong.",
-        "Each client estimates a private matrix from the global model, which reflects the average "
-        "noise rather than its own. An overconfident model gives nearly the identity.",
-        "A class whose anchor is predicted as another class keeps the identity's row.",
+        "The paper's method is centralised, and we run it under FedAvg.",
+        "Training continues from the warm-up's weights, whereas the paper starts a new model. The "
+        "warm-up takes a fifth of the rounds, so that the correction begins before the wrong "
+        "labels are memorised. With only a tenth, the model can be so poorly trained that it takes "
+        "half of the clean labels for wrong.",
+        "Each client estimates its own noise matrix, but does so with the global model. The matrix "
+        "therefore reflects the clients' average noise rather than its own. An overconfident model "
+        "gives nearly the identity matrix.",
+        "If a class's anchor node is predicted as another class, that class's row of the matrix "
+        "stays the row of the identity.",
     )
     client = ForwardClient
 

@@ -18,9 +18,11 @@ class GCE(Method):
         "Noisy Labels. NeurIPS 2018."
     )
     departures = (
-        "A centralised loss, used here under FedAvg. The truncated variant is left out.",
-        "It uses Adam under every protocol, where the authors use SGD for far longer. Its gradient "
-        "is small for a class that is not learnt yet, and SGD leaves rare classes so for too long.",
+        "The paper's loss is for centralised training, and we run it under FedAvg. We have not "
+        "implemented its truncated variant.",
+        "It uses Adam under every protocol, whereas the authors use SGD and train far longer. The "
+        "loss has a small gradient for a class that is not learnt yet, so SGD takes too long to "
+        "learn rare classes.",
         "q is 0.5, where the authors have 0.7. At 0.7 a rare class is learnt so slowly that 100 "
         "rounds on clean Minesweeper end over five points below FedAvg.",
     )

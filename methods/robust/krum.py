@@ -45,10 +45,13 @@ class Krum(RobustMethod):
         "Tolerant Gradient Descent. NeurIPS 2017."
     )
     departures = (
-        "The default is multi-Krum, since one subgraph's update a round loses most classes.",
-        "f is capped so that K >= 2f + 3, but is at least 1. With three or four participants the "
-        "paper's guarantee does not hold. With fewer it is FedAvg, and refuses an attack.",
-        "Uploads that are not finite are dropped first.",
+        "The default is multi-Krum, because a model that gets only one client's update in each "
+        "round loses most classes.",
+        "The assumed number of malicious clients f is lowered until the number of participants K "
+        "is at least 2f + 3, but never below 1. So with three or four participants, the paper's "
+        "guarantee does not hold. With fewer, the method is FedAvg, and it refuses to run under an "
+        "attack.",
+        "Uploads that contain NaN or infinity are dropped first.",
         "It keeps leaving out the same unusual clients, and loses the classes that they hold.",
     )
     server = KrumServer

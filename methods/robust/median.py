@@ -26,7 +26,8 @@ class Median(RobustMethod):
         "Optimal Statistical Rates. ICML 2018."
     )
     departures = (
-        "It is applied to weights after several local steps, not to single gradients.",
-        "Uploads that are not finite are dropped first.",
+        "The rule is applied to the clients' weights after several local steps, and not to single "
+        "gradients.",
+        "Uploads that contain NaN or infinity are dropped first.",
     )
     server = MedianServer

@@ -97,22 +97,24 @@ class NRGNN(Method):
         "Sparsely and Noisily Labeled Graphs. KDD 2021."
     )
     departures = (
-        "A centralised method, used here under FedAvg with the shared backbone.",
-        "It uses Adam under every protocol, as the authors do, since L_rec grows with the number "
-        "of nodes and diverges under SGD. The larger eps keeps clients from taking full steps "
-        "on weights that only decay there. The rate is 0.03, where the authors have 0.001.",
+        "The paper's method is centralised, and we run it under FedAvg with the shared backbone.",
+        "It uses Adam under every protocol, as the authors do, because L_rec grows with the number "
+        "of nodes and diverges under SGD. A larger eps keeps clients from taking full steps on "
+        "weights whose only gradient is the weight decay. The learning rate is 0.03, whereas the "
+        "authors use 0.001.",
         "Pseudo-labels come from the global miner at the start of each round. The authors' code "
         "refreshes them when accuracy on clean validation labels improves.",
-        "An unlabelled node links only to the pseudo-labelled nodes that the encoder rates "
-        "highest, since all such links grow quadratically. Those links carry messages to the "
-        "pseudo-labelled node only.",
-        "It takes 10 candidates and negatives a node instead of 50, which on clients of Cora and "
-        "CiteSeer scores the same and takes longer.",
-        "The encoder's gradient is clipped by itself, to `encoder_clip`. Otherwise L_rec uses up "
-        "the protocol's limit on the whole gradient, and slows the classifier.",
+        "An unlabelled node is linked only to the pseudo-labelled nodes that the encoder rates "
+        "highest, because the number of all such links is quadratic. These links carry messages "
+        "only towards the pseudo-labelled node.",
+        "Each node has 10 candidate edges and 10 random non-edges. The authors' 50 take longer, "
+        "and score the same on the clients of Cora and CiteSeer.",
+        "The encoder's gradient is clipped separately, to the length `encoder_clip`. Otherwise "
+        "L_rec would use up the protocol's limit on the whole gradient, and slow down the "
+        "classifier.",
         "Among equally similar nodes, candidates are drawn at random. Where many nodes have the "
         "same features, a fixed order would link them all to the same few.",
-        "Where a node could link to over 4,096 others, it chooses among at most 4,096 of them.",
+        "If a node could be linked to over 4,096 others, it chooses among at most 4,096 of them.",
     )
     client = NRClient
     newer = (*Method.newer, "encoder_clip", "random_ties")

@@ -58,12 +58,13 @@ class RFA(Method):
         "Transactions on Signal Processing 70, 2022."
     )
     departures = (
-        "The server sees the uploads; the paper's secure averaging is not simulated.",
-        "Uploads that are not finite are dropped first.",
-        "The iteration starts from the download. The authors' code starts from the mean, as "
-        "from_mean=true does. One malicious client can move that further than a few steps undo.",
-        "It takes all its steps. The authors' code stops once the mean distance hardly changes, "
-        "which one very distant upload brings about at once.",
+        "The server sees the clients' uploads. We do not simulate the paper's secure averaging.",
+        "Uploads that contain NaN or infinity are dropped first.",
+        "The iteration starts from the previous global weights. The authors' code starts from the "
+        "mean of the uploads, which you get with from_mean=true. But one malicious client can move "
+        "that mean so far that a few steps cannot undo it.",
+        "The iteration always takes all its steps. The authors' code stops when the mean distance "
+        "hardly changes, and a single very distant upload makes that happen at once.",
     )
     server = RFAServer
     newer = (*Method.newer, "from_mean")

@@ -138,24 +138,30 @@ class RTGNN(Method):
         "Noise Governance. WSDM 2023."
     )
     departures = (
-        "A centralised method, used here under FedAvg with the shared backbone.",
-        "It uses Adam under every protocol, as the authors do, since L_rec grows with the number "
-        "of nodes and is too steep for SGD. The larger eps keeps clients from taking full steps "
-        "on weights that only decay there. The rate is 0.03, where the authors have 0.001.",
-        "It takes 10 candidates and negatives a node instead of 100, which would swamp a client.",
-        "The bar for a correction uses the number of classes, where the authors' code has the "
-        "number of training nodes, and a correction's weight carries no gradient.",
-        "Each edge's divergence is weighted, and existing edges are no candidates. The authors' "
-        "code means to do both.",
-        "At least one label counts as clean, so that a client's only one is not always damped.",
-        "The peers' probabilities are averaged to predict; the authors average their accuracies.",
-        "Losses are ranked within each label. A class that is rare on a client has high losses, so "
-        "the paper's ranking=all doubts it whole, even if clean.",
-        "The encoder's gradient is clipped by itself, to `encoder_clip`. Otherwise L_rec uses up "
-        "the protocol's limit on the whole gradient, and slows the peers.",
+        "The paper's method is centralised, and we run it under FedAvg with the shared backbone.",
+        "It uses Adam under every protocol, as the authors do, because L_rec grows with the number "
+        "of nodes and is too steep for SGD. A larger eps keeps clients from taking full steps on "
+        "weights whose only gradient is the weight decay. The learning rate is 0.03, whereas the "
+        "authors use 0.001.",
+        "Each node has 10 candidate edges and 10 random non-edges. The authors' 100 would swamp a "
+        "client's small graph.",
+        "The threshold for correcting a label uses the number of classes, whereas the authors' "
+        "code uses the number of training nodes. No gradient passes through the weight of a "
+        "corrected label.",
+        "The divergence from a neighbour is weighted by their edge's weight, and an existing edge "
+        "is never a candidate. The authors' code intends both, but does not do them.",
+        "At least one label counts as clean. Otherwise a client with a single label would always "
+        "doubt it.",
+        "We predict with the mean of the two peers' probabilities. The authors report the mean of "
+        "their accuracies.",
+        "Losses are ranked separately for each label. The paper ranks all nodes together "
+        "(ranking=all). But a class that is rare on a client has high losses, so that doubts the "
+        "whole class, even if its labels are right.",
+        "The encoder's gradient is clipped separately, to the length `encoder_clip`. Otherwise "
+        "L_rec would use up the protocol's limit on the whole gradient, and slow down the peers.",
         "Among equally similar nodes, candidates are drawn at random. Where many nodes have the "
         "same features, a fixed order would link them all to the same few.",
-        "Where a node could link to over 4,096 others, it chooses among at most 4,096 of them.",
+        "If a node could be linked to over 4,096 others, it chooses among at most 4,096 of them.",
     )
     client = RTClient
     newer = (*Method.newer, "encoder_clip", "random_ties")

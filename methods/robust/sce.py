@@ -22,8 +22,8 @@ class SCE(Method):
         "Noisy Labels. ICCV 2019."
     )
     departures = (
-        "A centralised loss, used here under FedAvg. It is several times larger than the "
-        "cross-entropy, so the shared weight decay acts more weakly.",
+        "The paper's loss is for centralised training, and we run it under FedAvg. It is several "
+        "times larger than the cross-entropy, so the protocol's weight decay has less effect.",
     )
 
     usual: float = param(0.1, search=(0.01, 0.1, 1.0), minimum=0, doc="weight of the CE (alpha)")

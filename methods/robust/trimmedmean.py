@@ -27,8 +27,9 @@ class TrimmedMean(RobustMethod):
         "Optimal Statistical Rates. ICML 2018."
     )
     departures = (
-        "It is applied to weights after several local steps, not to single gradients.",
-        "Uploads that are not finite are dropped first.",
+        "The rule is applied to the clients' weights after several local steps, and not to single "
+        "gradients.",
+        "Uploads that contain NaN or infinity are dropped first.",
     )
     server = TrimmingServer
 

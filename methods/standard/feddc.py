@@ -24,9 +24,11 @@ class FedDC(FedDyn):
         "Decoupling and Correction. CVPR 2022."
     )
     departures = (
-        "A control is the mean of the round's gradients. That equals the authors' update under "
-        "plain SGD without weight decay, and keeps the size of a gradient under Adam.",
-        "Clients count by the protocol's weights, and gradients are clipped as --clip says.",
+        "A control variate is the mean of a round's gradients. Under plain SGD without weight "
+        "decay, that equals the authors' formula. Unlike their formula, it still has the size of a "
+        "gradient under Adam.",
+        "The server's average uses the protocol's client weights, and gradients are clipped to the "
+        "length that --clip sets.",
         "Clients use the authors' plain SGD under every protocol, as FedDyn's do. With momentum or "
         "Adam the model oscillates, and can collapse.",
     )

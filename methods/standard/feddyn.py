@@ -57,12 +57,12 @@ class FedDyn(Method):
         "Regularization. ICLR 2021."
     )
     departures = (
-        "Clients count by the protocol's weights. The authors' code averages uniformly and scales "
-        "alpha by size, which has the same fixed point.",
-        "Clients use the authors' plain SGD under every protocol. The server's term is nearly "
-        "undamped momentum, and with the clients' momentum or Adam on top, training diverges.",
-        "Gradients are clipped as --clip says. The method presumes nearly exact local solutions, "
-        "which a few steps do not reach.",
+        "The server's average uses the protocol's client weights. The authors' code weights all "
+        "clients equally and scales alpha by a client's size, which has the same fixed point.",
+        "Clients use the authors' plain SGD under every protocol. The server's term acts as nearly "
+        "undamped momentum, so training diverges if the clients add momentum or Adam.",
+        "Gradients are clipped to the length that --clip sets. The method assumes that clients "
+        "solve their local problems almost exactly, which a few steps cannot do.",
     )
     client = DynClient
     server = DynServer

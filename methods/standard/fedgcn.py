@@ -90,15 +90,17 @@ class FedGCN(Method):
     )
     shares_data = True
     departures = (
-        "Sums are exchanged, as in the paper. The code published with it instead gives each client "
-        "the subgraph within so many hops of its nodes, raw features included.",
-        "The sums are not encrypted. One over a single neighbour shows that neighbour's features.",
+        "Clients exchange sums of features, as in the paper. The authors' code instead gives each "
+        "client the subgraph within one or two hops of its nodes, including the raw features.",
+        "The sums are not encrypted. A sum over a single neighbour reveals that neighbour's "
+        "features.",
         "The sums are normalised by the uncut graph's degrees, which are exchanged first. The "
         "authors' code counts degrees within that subgraph, so those of its outermost nodes can be "
         "too low.",
         "With one hop, later layers use only the client's own nodes. In the authors' code they "
         "also use the foreign neighbours.",
-        "The protocol weighs the clients. The authors' code weighs them equally.",
+        "The server's average uses the protocol's client weights. The authors' code weights all "
+        "clients equally.",
         "Under selfgcn, a foreign node's weight on itself is left out, since that would need its "
         "own features. The output is then close to the uncut graph's, but not equal.",
     )

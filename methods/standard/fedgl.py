@@ -119,10 +119,12 @@ class FedGL(Method):
     )
     departures = (
         "No code by the authors was found, so it follows the paper and OpenFGL.",
-        "The defaults are OpenFGL's, where the pseudo-graph is off. The paper has graph=1.",
-        "Pseudo-labels are renewed in every round. OpenFGL means to, but keeps the first round's.",
-        "The pseudo-graph has no loops, and is normalised by rows alone. Among over 4,096 nodes, "
-        "each chooses from at most 4,096.",
+        "The defaults come from OpenFGL, which has the pseudo-graph switched off. The paper uses "
+        "graph=1.",
+        "Pseudo-labels are renewed in every round. OpenFGL intends that too, but keeps those of "
+        "the first round.",
+        "The pseudo-graph has no self-loops, and only its rows are normalised. If there are over "
+        "4,096 nodes, each chooses its neighbours among at most 4,096 of them.",
     )
     client = GLClient
     server = GLServer

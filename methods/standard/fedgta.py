@@ -80,10 +80,13 @@ class FedGTA(Method):
         "Learning. PVLDB 2023."
     )
     departures = (
-        "The propagation is that of the authors' code, with moments of its last step only. The "
-        "defaults are OpenFGL's, since the authors' are per data set and for another backbone.",
-        "Training rows start from observed labels, and all others from predictions.",
-        "The confidence is nearly a sum of degrees, so it does not detect noisy clients.",
+        "Labels are propagated as in the authors' code, and the moments are taken of the last step "
+        "only. The defaults come from OpenFGL, because the authors' differ between data sets and "
+        "are for another backbone.",
+        "In the propagation, training nodes start from their observed labels, and all other nodes "
+        "from the model's predictions.",
+        "A client's smoothing confidence is nearly the sum of its nodes' degrees, so it cannot "
+        "detect noisy clients.",
         "A client that has not trained yet gets FedAvg's average.",
     )
     client = GTAClient

@@ -61,13 +61,16 @@ class FedNova(Method):
         "Heterogeneous Federated Optimization. NeurIPS 2020."
     )
     departures = (
-        "A client's steps follow its training nodes, as whole epochs do in the paper. They are "
-        "scaled so that the protocol's steps are their mean, and then rounded, to at least 1.",
-        "The authors' code clears momentum each round, and corrects tau_k for that. Here momentum "
-        "lasts, so a step has about the same weight wherever it falls, and tau_k is the plain "
-        "count. It is under Adam too, which their code does not offer.",
-        "Their optional proximal term is left out.",
-        "Batch norm's statistics are averaged as under FedAvg. Their network has none.",
+        "A client's number of steps is proportional to its training nodes, as it is with the "
+        "paper's whole epochs. The numbers are scaled so that their mean is the protocol's local "
+        "steps, and are then rounded, but never below 1.",
+        "The authors' code resets the momentum in each round, and corrects tau_k for that. Here "
+        "the momentum is kept between rounds, so all steps have about the same weight, and tau_k "
+        "is simply their number. We use that number under Adam too, which their code does not "
+        "offer.",
+        "We have not implemented the authors' optional proximal term.",
+        "The statistics of batch norm are averaged as under FedAvg. The authors' network has no "
+        "batch norm.",
     )
     client = NovaClient
     server = NovaServer

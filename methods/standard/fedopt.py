@@ -39,8 +39,8 @@ class FedAdam(Method):
     )
     departures = (
         "Clients use the protocol's optimiser, as FedAvg's do. The paper uses plain SGD.",
-        "Both of the server's means start at 0 and are corrected for that, as in the authors' "
-        "code. Their algorithm box has no correction.",
+        "The server's two running means start at 0, and are corrected for that bias, as in the "
+        "authors' code. Their algorithm listing has no such correction.",
     )
 
     server_lr: float = param(

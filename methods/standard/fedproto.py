@@ -55,7 +55,8 @@ class FedProto(Method):
         "Heterogeneous Clients. AAAI 2022."
     )
     departures: ClassVar[tuple[str, ...]] = (
-        "Prototypes are pooled by node counts. The authors' code takes a plain mean over clients.",
+        "The clients' prototypes are weighted by their numbers of nodes. The authors' code takes a "
+        "plain mean over the clients.",
         "Each model predicts through its classifier, not by the nearest prototype.",
         "A class that no participant holds keeps its prototype.",
     )

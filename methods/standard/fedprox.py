@@ -24,7 +24,8 @@ class FedProx(Method):
         "Networks. MLSys 2020."
     )
     departures = (
-        "The term passes through the protocol's optimiser. The authors' code uses plain SGD.",
+        "The proximal term is minimised by the protocol's optimiser. The authors' code uses plain "
+        "SGD.",
         "All clients take equally many steps, unless --stragglers is given.",
     )
     client = ProxClient

@@ -143,14 +143,17 @@ class FedTAD(Method):
         "Subgraph Federated Learning. IJCAI 2024."
     )
     departures = (
-        "A node's topology vector holds its chances of return after 1 to 5 steps. In the authors' "
-        "code it is a list of node numbers, which dwarfs the features.",
-        "Disagreement is the absolute difference of logits, as in the authors' code. distance=kl "
-        "takes KL(global || client) instead; the paper is reported to use a KL.",
-        "Teachers run without dropout, and reliability uses observed labels only.",
-        "A negative reliability, which signed features can give, counts as 0.",
+        "A node's topology vector holds the probabilities that a random walk returns to it after 1 "
+        "to 5 steps. In the authors' code it holds node numbers, which dwarf the features.",
+        "The disagreement between two models is the absolute difference of their logits, as in the "
+        "authors' code. The paper is reported to use a KL divergence, and distance=kl gives you "
+        "KL(global || client).",
+        "The clients' models run without dropout when they teach. Their reliability for a class is "
+        "computed from observed labels only.",
+        "Features with negative values can give a negative reliability, which counts as 0.",
         "Under partial participation, reliabilities are normalised over the participants.",
-        "On a client of over 4,096 nodes, the chances of return are estimated from 4,096 walks.",
+        "On a client with over 4,096 nodes, the probabilities of return are estimated from 4,096 "
+        "walks.",
     )
     client = TADClient
     server = TADServer

@@ -68,10 +68,12 @@ class FedTGP(FedProto):
         "Federated Learning. AAAI 2024."
     )
     departures = (
-        "The server takes 10 steps of Adam and the pull is 1, as in OpenFGL's version for graphs, "
-        "where the authors take 100 epochs of SGD in batches of 10, and a pull of 10.",
-        "Clients train with Adam, as in OpenFGL, and not with the authors' SGD: each round's "
-        "margin makes the prototypes longer, and at the protocol's rate they soon diverge.",
+        "The server takes 10 steps of Adam, and the prototype loss has a weight of 1, as in "
+        "OpenFGL's version for graphs. The authors take 100 epochs of SGD in batches of 10, and "
+        "use a weight of 10.",
+        "Clients train with Adam, as in OpenFGL, and not with the authors' SGD. The margin makes "
+        "the prototypes longer in every round, so under SGD at the protocol's learning rate they "
+        "soon diverge.",
         "Each model predicts through its classifier, not by the nearest prototype.",
     )
     server = TGPServer  # type: ignore[assignment]

@@ -113,14 +113,18 @@ class FGGP(Method):
         "Prototypes. AAAI 2024."
     )
     departures = (
-        "The authors' code draws a dense graph from the embeddings, and adds a loss on it that "
-        "costs the square of the nodes. Here the second graph is the sparse one that that loss "
-        "aims at.",
-        "On a client of over 512 nodes, the nearest are sought among 512 that each round draws.",
-        "The vote is a softmax over the cosines with the round's centres. The authors' code keeps "
-        "a queue of earlier ones too, and OpenFGL never uses them. Its share is our choice.",
-        "The contrast takes cosines for the negatives too, where the code takes products.",
-        "The contrast weighs 0.1. At 1 it costs some twenty points under label noise.",
+        "The authors' code draws a dense second graph from the embeddings, and trains it with a "
+        "loss whose cost is quadratic in the nodes. We directly use the sparse graph that this "
+        "loss aims at.",
+        "On a client with over 512 nodes, nearest neighbours are sought among 512 nodes that are "
+        "drawn anew in each round.",
+        "The prototypes vote by a softmax over the cosines with the current round's cluster "
+        "centres. The authors' code also keeps a queue of earlier centres, and OpenFGL never "
+        "predicts with any. We chose the vote's share of the prediction ourselves.",
+        "The contrastive loss uses cosines for its negative pairs too. The authors' code uses dot "
+        "products for those.",
+        "The contrastive loss has a weight of 0.1. With a weight of 1, it costs about twenty "
+        "points under label noise.",
     )
     client = GPClient
     server = GPServer

@@ -71,12 +71,13 @@ class FGSSL(Method):
     )
     marks = ("reconstruction",)
     departures = (
-        "Neither the authors' code nor OpenFGL trains with both terms, so the objective is rebuilt "
-        "from the paper's description. The exact form of the structure term, both weights and "
-        "omega are unverified.",
-        "The contrast's denominator holds all training nodes, as in both codes. Above 4,096 of "
-        "them, each step draws 4,096.",
-        "Positives come from observed labels, so label noise enters twice.",
+        "Neither the authors' code nor OpenFGL trains with both terms, so we rebuilt the loss from "
+        "the paper's description. We could not verify the exact form of the structure term, the "
+        "two terms' weights, or omega.",
+        "The denominator of the contrastive loss sums over all training nodes, as in both of those "
+        "codes. If a client has over 4,096 of them, each step draws 4,096.",
+        "Positive pairs are chosen by their observed labels, so label noise affects this term as "
+        "well as the cross-entropy.",
         "The sum of both terms can be too steep for SGD at the rate of the protocol standard. It "
         "relies on that protocol's limit on gradients, and with --clip 0 it can diverge.",
     )

@@ -42,9 +42,11 @@ class Moon(Method):
     citation = "Li, He and Song. Model-Contrastive Federated Learning. CVPR 2021."
     departures = (
         "There is no projection head, so that the backbone is the one that all methods share.",
-        "Embeddings are taken before dropout, and the term is skipped until a client has trained.",
-        "Under Adam, the authors' mu = 1 can hold embeddings at the global model's, so that "
-        "classes are never learnt. That happens on noisy Photo under robust, and not with mu=0.1.",
+        "Embeddings are taken before dropout. A client skips the contrastive term until it has a "
+        "previous model.",
+        "Under Adam, the authors' mu = 1 can hold the embeddings so close to the global model's "
+        "that the classes are never learnt. That happens on noisy Photo under the robust protocol, "
+        "but not with mu=0.1.",
     )
     client = MoonClient
 

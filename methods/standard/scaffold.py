@@ -30,10 +30,10 @@ class Scaffold(Method):
         "Averaging for Federated Learning. ICML 2020."
     )
     departures = (
-        "A control is the mean of the round's gradients. Under plain SGD without weight decay "
-        "that equals the paper's update from the weights' displacement. With momentum or Adam the "
-        "displacement would be far too large.",
-        "Controls are averaged with the same client weights as the models.",
+        "A control variate is the mean of a round's gradients. The paper computes it from how far "
+        "the weights have moved, which is the same under plain SGD without weight decay. With "
+        "momentum or Adam, the paper's formula would be far too large.",
+        "The control variates are averaged with the same client weights as the models.",
         "The paper's convergence results are for plain SGD, without momentum or Adam.",
     )
     client = ControlClient

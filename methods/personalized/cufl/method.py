@@ -132,21 +132,27 @@ class CUFL(MaskedMethod):
         "Kang and Park. Curriculum Guided Personalized Subgraph Federated Learning. CIKM 2025."
     )
     departures = (
-        "It follows the authors' code, with its values for Cora, and the two algorithms that come "
-        "with it. It was not checked against the paper's main text or its scores.",
-        "tau is fixed at the authors' first value. They move it between 3 and 10 on each client by "
-        "its validation loss, and a client here has no validation labels.",
-        "Pretraining takes the first fifth of the run, at three times the local steps, and no "
-        "round of it can be selected. The authors pretrain in a separate run of 200 rounds.",
-        "The authors pretrain with FedProx, and add a proximal term and an L1 norm of the masks "
-        "afterwards. None of these reaches a gradient in their code, so they are left out.",
-        "The least loss, against which an edge's ends are measured, is that of the training nodes. "
-        "The authors' code takes it over all nodes, and so reads their labels.",
-        "The network is the shared backbone, with its dropout and a mask on every matrix. The "
-        "authors' has no dropout, and no mask on its head.",
-        "Masks are not sent. The authors' code sends and mixes them, and then discards the result.",
-        "The Adam of the edges' scores has no weight decay, where the authors' has 0.000001.",
-        "A client that misses the round of an update makes it in its next round.",
+        "It follows the authors' code, with its values for Cora, and the two algorithm listings "
+        "that come with that code. We have not checked it against the paper's main text or its scores.",
+        "tau is fixed at the authors' starting value. They adapt it between 3 and 10 by each "
+        "client's validation loss, but here clients never see validation labels.",
+        "Pretraining takes the first fifth of the rounds, with three times the usual local steps, "
+        "and none of these rounds can be selected. The authors pretrain in a separate run of 200 "
+        "rounds.",
+        "The authors pretrain with FedProx, and afterwards add a proximal term and an L1 norm of "
+        "the masks to the loss. None of these terms affects a gradient in their code, so we leave "
+        "them out.",
+        "An edge's weight depends on how far the losses of its ends exceed the client's smallest "
+        "loss. We take that minimum over the training nodes. The authors' code takes it over all "
+        "nodes, and so reads the labels of all of them.",
+        "The network is the shared backbone, with its dropout and a mask on every weight matrix. "
+        "The authors' network has no dropout, and no mask on its head.",
+        "Clients do not send their masks. The authors' code sends and mixes them, but then "
+        "discards the result.",
+        "The edges' scores are trained by Adam without weight decay. The authors use a decay of "
+        "0.000001.",
+        "If a client sits out a round in which the curriculum is updated, it makes that update in "
+        "its next round.",
     )
     client = CUFLClient
     server = CUFLServer

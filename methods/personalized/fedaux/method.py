@@ -109,20 +109,23 @@ class FedAux(MaskedMethod):
         "Projections. NeurIPS 2025."
     )
     departures = (
-        "The defaults are those of the authors' code behind their logged result: cosine scores, a "
-        "masked linear head, and a uniform start without renormalising. The paper has "
-        "head=mlp:score=paper:start=gaussian, and does not give that head's size.",
-        "The clients' vectors stay nearly parallel, so at the default alpha the mixing is uniform "
-        "to within 1% on every graph that we ran. Watch `own_share`.",
-        "The width is the backbone's. The published Cora scores are maxima over widths up to 256.",
+        "The defaults follow the authors' code as it produced their logged result. It has cosine "
+        "scores, a masked linear head, and a projection vector that starts from a uniform "
+        "distribution and is not renormalised. The paper describes "
+        "head=mlp:score=paper:start=gaussian, but does not give the size of that head.",
+        "The clients' projection vectors stay nearly parallel, so at the default alpha the server "
+        "mixes them almost equally. The logged value `own_share` shows this.",
+        "The network has the backbone's width. The paper's scores on Cora are the best over "
+        "several widths, up to 256.",
         "All of the backbone's layers form the encoder, so under the robust protocol the model has "
         "one layer more than FedAvg's.",
-        "The kernel is computed from a Taylor series, or on a grid for a small sigma, instead of "
-        "as a dense matrix. Values agree to about 1e-5.",
-        "Theorem 3.1 of the paper, that training follows Oja's rule to the first principal "
-        "component, does not hold. Its update has the wrong sign, and as printed leads to the last "
-        "component; and the true gradient vanishes as sigma goes to 0, where the theorem has it "
-        "grow. The angle to that component is logged as principal_angle, and never relied on.",
+        "The Gaussian kernel is approximated by a Taylor series, or on a grid if sigma is small, "
+        "instead of being built as a dense matrix. The values agree to about 1e-5.",
+        "Theorem 3.1 of the paper does not hold. It says that training turns the projection vector "
+        "towards the first principal component, by Oja's rule. But the printed update has the "
+        "wrong sign, and leads to the last component. And the true gradient vanishes as sigma goes "
+        "to 0, whereas the theorem has it grow. We log the angle to the first component as "
+        "`principal_angle`, and never rely on it.",
     )
     client = AuxClient
     server = AuxServer

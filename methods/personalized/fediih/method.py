@@ -102,22 +102,24 @@ class FedIIH(Method):
     departures = (
         "It follows the authors' code and the paper's appendix, and was not checked against the "
         "paper's main text.",
-        "In the authors' code the ELBO never changes the network. Here it can, and its weight "
-        "defaults to 0, which is how that code trains. At a weight of 1 the model collapses on "
-        "Cora, as it does with the authors' own loss function.",
-        "The ELBO uses the server's estimate of the global factors, which starts at 0, where each "
-        "of the authors' clients learns a copy from a random start. On a client of over 512 nodes, "
-        "it pairs each node with 512 random ones.",
-        "The authors' encoders of the mean and the log-variance have no weights, and differ only "
-        "in their dropout. Here they have no dropout, so one vector serves as both.",
-        "It has one layer of routing before the classifier and one after, as the authors have on "
-        "PubMed and Photo. On Cora they have two and two, which takes longer.",
-        "Of the shared backbone it takes only the width, which the factors divide between them, "
-        "and the dropout. The authors give each factor 128 or 256 units.",
-        "The authors choose K, the dropout, the rate and the weight decay for each graph. Here K "
-        "is 2, their value on Cora, and the others are the protocol's.",
-        "The classifier's bias is averaged under the protocol's weights, where the authors' are "
-        "equal.",
+        "In the authors' code, the ELBO never changes the network. Here it can, but its weight is "
+        "0 by default, so that training is the same as in that code. With a weight of 1 the model "
+        "collapses on Cora, as it also does with the authors' own loss function.",
+        "The ELBO uses the server's estimate of the global factors, which starts at 0. In the "
+        "authors' code, each client learns its own copy from a random start. On a client with over "
+        "512 nodes, the ELBO pairs each node with only 512 random others.",
+        "The authors' encoders for the mean and the log-variance have no weights, and differ only "
+        "through dropout. Here they have no dropout, so one vector serves as both.",
+        "There is one layer of routing before the classifier and one after it, as the authors have "
+        "on PubMed and Photo. On Cora they have two before and two after, which takes longer.",
+        "It has its own network, and takes only the width and the dropout from the shared "
+        "backbone. The factors divide that width between them, whereas the authors give each "
+        "factor 128 or 256 units.",
+        "The authors choose the number of factors K, the dropout, the learning rate and the weight "
+        "decay for each graph. Here K is 2, which is their value on Cora, and the others come from "
+        "the protocol.",
+        "The classifier's bias is averaged with the protocol's client weights. The authors weight "
+        "all clients equally.",
     )
     client = IIHClient
     server = IIHServer

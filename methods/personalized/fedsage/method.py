@@ -183,15 +183,16 @@ class FedSage(Method):
     )
     departures = (
         "The authors' code reads other clients' features directly. Here those clients return "
-        "gradients, which give the same update and still reveal the features. They count as "
-        "traffic.",
-        "The classifier is the shared backbone rather than a sampled GraphSAGE, and it is scored "
-        "on each client's mended graph rather than on the uncut one.",
-        "Any node without a training label may be hidden. The generator uses the run's split; in "
-        "the authors' code it draws its own, and so sees test labels.",
-        "The generator works on a client's features times one factor, which `row_length` sets, and "
-        "its output is scaled back. The authors use raw features. On rows that sum to 1, their 20 "
-        "steps leave every estimate below 1, so that no node is generated. Watch `new_nodes`.",
+        "gradients, which count as traffic. The gradients give the same update, and still reveal "
+        "the features.",
+        "The classifier is the shared backbone, and not GraphSAGE with sampled neighbours. It is "
+        "scored on each client's graph with its generated nodes, and not on the uncut graph.",
+        "Any node without a training label may be hidden. The generator uses the run's own split. "
+        "In the authors' code it draws a separate split, and so sees test labels.",
+        "The generator sees a client's features multiplied by one factor, which `row_length` sets, "
+        "and its output is scaled back. The authors use raw features. But if each row sums to 1, "
+        "their 20 steps leave every estimated number of missing neighbours below 1, so that no "
+        "node is generated. The logged value `new_nodes` shows how many are.",
     )
     marks = ("shares data",)
     with_plus: ClassVar = {}

@@ -168,25 +168,31 @@ class Aura(Method):
     )
     marks = ("reimplementation",)
     departures = (
-        "Written from the manuscript's equations; its code was not available.",
-        "Cross-entropy is added. The algorithm box omits it, and would then never use a label.",
-        "sfa weights L_sfa. The manuscript finds (sfa, fkd) = (0.25, 0.5) best but names "
-        "(0.5, 0.25) as its default; the first is used.",
-        "Embeddings are the last hidden layer, after the ReLU and before dropout.",
-        "The low-rank view gets self-loops and symmetric normalisation, with degrees of at least "
-        "1. The entropy weight of 0.1 and the sample of 512 nodes are not from the manuscript.",
-        "In that view, an embedding below a thousandth of the mean length counts as zero.",
-        "Breadth sums over training nodes, as in the equation (the prose says all nodes), and is "
-        "scaled by its maximum on the client.",
-        "On a client of over 5,000 nodes, depth counts walks of at most two steps, with an error "
-        "below 0.0034 at the default restart.",
-        "Where eigenvalues tie at the cut, several views are equally good. A positive one goes "
-        "first, and the seed chooses among the directions of a repeated one.",
-        "Above 1,024 nodes the view comes from an iterative solver, which on a very fragmented "
-        "client can miss copies of a repeated eigenvalue, and which breaks ties itself.",
-        "Prototypes are taken after local training; the algorithm box has them before.",
-        "An anchor pools the more cohesive half of the prototypes by their counts. The manuscript "
-        "gives neither the number kept nor the weights.",
+        "We wrote it from the manuscript's equations, because its code was not available.",
+        "We add a cross-entropy to the loss. The manuscript's algorithm listing omits it, and "
+        "would then never use a label.",
+        "`sfa` is the weight of L_sfa. The manuscript finds that (sfa, fkd) = (0.25, 0.5) is best, "
+        "but names (0.5, 0.25) as its default. We use the first pair.",
+        "A node's embedding is its last hidden layer, after the ReLU and before dropout.",
+        "The low-rank view gets self-loops and symmetric normalisation, in which every degree is "
+        "at least 1. The transport cost uses an entropy weight of 0.1 and a sample of 512 nodes, "
+        "which are our choices.",
+        "In the low-rank view, an embedding counts as zero if it is shorter than a thousandth of "
+        "the mean length.",
+        "A node's breadth of influence is a sum over the training nodes, as in the manuscript's "
+        "equation, although its text says all nodes. It is divided by its maximum on the client.",
+        "On a client with over 5,000 nodes, the depth of influence counts only walks of at most "
+        "two steps. At the default `restart`, the error is below 0.0034.",
+        "If eigenvalues tie at the rank where the view is cut off, several views are equally good. "
+        "We then prefer a positive eigenvalue, and the seed chooses among the eigenvectors of a "
+        "repeated one.",
+        "On a client with over 1,024 nodes, the view comes from an iterative solver, which breaks "
+        "such ties in its own way. On a very fragmented client, it can miss copies of a repeated "
+        "eigenvalue.",
+        "Prototypes are computed after local training. The algorithm listing computes them before.",
+        "A class's anchor is the mean of the more cohesive half of its prototypes, weighted by "
+        "their numbers of nodes. The manuscript says neither how many prototypes to keep nor how "
+        "to weight them.",
     )
     client = AuraClient
     server = AuraServer

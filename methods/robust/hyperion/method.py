@@ -142,24 +142,33 @@ class Hyperion(Method):
     )
     marks = ("reconstruction",)
     departures = (
-        "It follows the published code, which does not run as shipped; that it matches the paper "
-        "is unverified. As there, node embeddings do not lie on a sphere.",
+        "It follows the authors' code, which does not run as published. We could not verify that "
+        "this code matches the paper. As in that code, the nodes' embeddings do not lie on a "
+        "sphere.",
         "With the authors' encoder, optimiser, constants and split, this implementation is far "
         "below FedAvg on Cora, with or without noise. So its scores are no verdict on the paper.",
-        "The encoder is the shared backbone with 32 outputs instead of four wide layers.",
-        "It uses Adam under every protocol, as the authors do, but at a higher rate that is never "
-        "halved. The larger eps keeps clients from taking full steps on weights that only decay.",
-        "Trusted clients are averaged by training nodes; the authors' code counts all nodes.",
-        "Pruning starts after half the rounds, and does not lower a client's weight.",
-        "A client needs a vote to be flagged. Some are flagged even if all are clean.",
-        "Mixtures are fitted in one batch from plain k-means++ starts, and the refinement runs in "
-        "float64. It amplifies rounding, so a run can differ by points between processors.",
-        "The view drops 20% of edges and features. The only supervised term is on that view, and "
-        "the authors' 60%, set for three times as many labels, underfits.",
-        "With so few labels, the classifier's two further layers memorise noise before they "
-        "generalise. On noisy Cora that alone, with every other part off, is well below FedAvg.",
-        "L_far weighs 0.1. At the authors' 0.9 it drives all embeddings of so small an encoder far "
-        "from the prototypes, and the model can end by predicting one class.",
+        "The encoder is the shared backbone with 32 outputs. The authors' encoder has four wide "
+        "layers.",
+        "It uses Adam under every protocol, as the authors do, but with a higher learning rate "
+        "that is never halved. A larger eps keeps clients from taking full steps on weights whose "
+        "only gradient is the weight decay.",
+        "Trusted clients are weighted by their training nodes. The authors' code counts all their "
+        "nodes.",
+        "Flagged clients begin to prune their nodes after half of the rounds. Pruning does not "
+        "lower a client's weight.",
+        "A client is flagged only if at least one ballot finds it to be an outlier. Some clients "
+        "are flagged even if all are clean.",
+        "The Gaussian mixtures are fitted together, from plain k-means++ starts, and the "
+        "prototypes are refined in float64. The method amplifies rounding errors, so a run can "
+        "differ by several points between processors.",
+        "The random view drops 20% of the edges and features. The authors drop 60%, but have three "
+        "times as many labels. The only supervised loss is on that view, so with our labels 60% "
+        "underfits.",
+        "With so few labels, the classifier's two extra layers memorise the noise before they "
+        "generalise. On noisy Cora this network alone, with every other part switched off, is well "
+        "below FedAvg.",
+        "The weight of L_far is 0.1. With the authors' 0.9, it drives all embeddings of our "
+        "smaller encoder far from the prototypes, and the model can end up predicting one class.",
     )
     client = HyperionClient
     server = HyperionServer

@@ -39,8 +39,9 @@ class Ripple(Method):
         "It was developed with this benchmark, on Cora, CiteSeer, PubMed, Photo, Facebook, Actor, "
         "Chameleon and Minesweeper, and had more attention than any of its rivals.",
         "One model serves all clients, but it reads a client's training labels when it predicts.",
-        "The set-up needs every client, whatever --participation is, and at most 34 exchanges at "
-        "the defaults. The teacher weighs nodes, whatever --averaging is.",
+        "Fitting the teacher needs every client, whatever --participation is, and takes at most 34 "
+        "exchanges at the defaults. The teacher gives all nodes the same weight, whatever "
+        "--averaging is.",
         "The server asks only for totals over the clients. Without secure aggregation it sees each "
         "client's part, and that of a client with few nodes gives away much of their features and "
         "labels.",
