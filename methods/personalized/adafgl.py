@@ -161,9 +161,10 @@ class AdaFGL(Method):
         "and positive and negative messages are not rescaled separately.",
         "Links that come from the global model's predictions have half of the graph's weight. The "
         "authors' code gives them 0.95 and the real edges 0.05, before it normalises.",
-        "A signed message is a plain mean, weighted by the similarity of the network's own "
-        "outputs. The authors' code takes a fifth of those weights from the global model's links, "
-        "and applies a softmax to each sum.",
+        "A node's signed message is the mean of all nodes' outputs, each multiplied by how much "
+        "more or less similar it is to that node than usual. These weights come only from the "
+        "network's own outputs. The authors' code takes a fifth of those weights from the global "
+        "model's links, and applies a softmax to each sum.",
         "Every client blends the homophilous and the heterophilous branch by its homophily "
         "confidence. The authors' code trains only one branch on each client, and chooses the "
         "homophilous one if the confidence is at least 0.9.",

@@ -177,9 +177,9 @@ class FedDEP(Method):
         "gradients.",
         "To train the generator, a client hides a share of all its unlabelled nodes. The authors "
         "hide validation nodes.",
-        "The generator learns from all remaining nodes, and from as many neighbours as each has "
-        "really lost. The authors' code uses only training nodes, and the predicted number of "
-        "neighbours.",
+        "In each step, the generator learns from up to 512 of the remaining nodes, labelled or "
+        "not, and from as many neighbours as each has really lost, up to `most`. The authors' code "
+        "uses only training nodes, and the predicted number of neighbours.",
         "The generator's noise is scaled to the size of the embeddings. Its final output is "
         "computed without noise, and on the client's whole graph instead of the graph with hidden "
         "nodes.",

@@ -60,9 +60,9 @@ class FedPub(MaskedMethod):
         "Baek, Jeong, Jin, Yoon and Hwang. Personalized Subgraph Federated Learning. ICML 2023."
     )
     departures = (
-        "The authors' loss has two penalties with a weight of 0.001, but in their code neither "
-        "affects a gradient. Here both work. Their weights are 0 by default, because that is how "
-        "the published scores were trained.",
+        "The authors' loss has an L1 penalty on the masks and a proximal term, each with a weight "
+        "of 0.001, but in their code neither affects a gradient. Here both work. We set both "
+        "weights to 0 by default, because that is how the published scores were trained.",
         "As in the authors' code, weight decay acts on the masks, and shrinks the entries that get "
         "no gradient. The threshold for pruning is a separate parameter here.",
         "Clients do not send their masks. The authors' code sends and mixes them, but then "

@@ -106,8 +106,9 @@ class CRGNN(Method):
         "defaults come from NoisyGL.",
         "The paper's method is centralised, and we run it under FedAvg. It is a different method "
         "from CGNN, and does not correct labels.",
-        "In each step, the two terms over pairs of nodes use only 64 random nodes of a client. "
-        "`sample` sets that number.",
+        "In each step, the two terms over pairs of nodes are computed for 64 random nodes of a "
+        "client, a number that `sample` sets. The contrast also uses their neighbours as "
+        "positives.",
     )
     client = CRClient
 

@@ -179,11 +179,11 @@ class FedCorr(Method):
         "Under partial participation, a round of stage 1 visits only its participants. A client "
         "that no such round visited counts as clean.",
         "It assumes that some clients are clean, so it divides the clients into two groups even if "
-        "all are equally noisy. The option guard=true, which is not from the paper, requires the "
-        "groups to differ by 20%.",
-        "A node is relabelled only if the model's confidence is at least 0.9. The authors' 0.5 "
-        "suits clients that hold most classes. Here the model of stage 1 or 2 has often seen only "
-        "a few classes, and at 0.5 it overwrites the right labels of the others.",
+        "all are equally noisy. With guard=true, which is not from the paper, no client is flagged "
+        "unless the noisy group's mean LID is at least 20% above the other's.",
+        "A node is relabelled only if the model's confidence is above 0.9. The authors' 0.5 suits "
+        "clients that hold most classes. Here the model of stage 1 or 2 has often seen only a few "
+        "classes, and at 0.5 it overwrites the right labels of the others.",
     )
     client = CorrClient
     server = CorrServer

@@ -150,14 +150,15 @@ class FedNed(Method):
     departures = (
         "It follows the paper's abstract, with constants from the authors' code. In that code the "
         "distillation changes no weights, which you get here with steps=0.",
-        "The public data are 128 random nodes, whose features have the means and variances of all "
-        "clients together. For this, every client sends the sums of its columns once.",
+        "The public data are 128 synthetic nodes, whose features are drawn with the means and "
+        "variances of all clients together. For this, every client sends each feature's sum and "
+        "sum of squares once.",
         "A model is rejected if its entropy exceeds a multiple of the mean entropy. The authors "
         "reject it if it has over 0.12 of the total. That is the same for ten participants, but "
         "would reject all of eight equal ones.",
         "The model that learns from pseudo-labels is separate from the one that learns from "
-        "labels, whereas the authors' code has one model for both. It uses only nodes on which the "
-        "received model is confident at temperature 1.",
+        "labels, whereas the authors' code has one model for both. Our pseudo-label model learns "
+        "only from training nodes on which the received model is confident at temperature 1.",
         "The distillation's target is proportional to the reciprocals of the teacher's "
         "probabilities. We could not verify the paper's formula.",
         "The server takes only 5 steps, at a learning rate of 0.001 and without dropout, because "

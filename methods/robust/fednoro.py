@@ -144,8 +144,8 @@ class FedNoRo(Method):
         "The Gaussian mixture has diagonal covariances, with 0.001 added. Full covariances would "
         "be singular with so few clients.",
         "It assumes that some clients are clean, so it divides the clients into two groups even if "
-        "all are equally noisy. The option guard=true, which is not from the paper, requires the "
-        "groups to differ by 20%.",
+        "all are equally noisy. With guard=true, which is not from the paper, no client is flagged "
+        "unless the noisy group's mean loss is at least 20% above the other's.",
         "Detecting the noisy clients costs every client one extra download, even under partial "
         "participation.",
         "As in the authors' code, the student's logits include the client's class prior and the "

@@ -99,9 +99,9 @@ class NRGNN(Method):
     departures = (
         "The paper's method is centralised, and we run it under FedAvg with the shared backbone.",
         "It uses Adam under every protocol, as the authors do, because L_rec grows with the number "
-        "of nodes and diverges under SGD. A larger eps keeps clients from taking full steps on "
-        "weights whose only gradient is the weight decay. The learning rate is 0.03, whereas the "
-        "authors use 0.001.",
+        "of nodes and diverges under SGD. A larger eps keeps a client from taking full steps on "
+        "weights whose only gradient on that client is the weight decay. The learning rate is "
+        "0.03, whereas the authors use 0.001.",
         "Pseudo-labels come from the global miner at the start of each round. The authors' code "
         "refreshes them when accuracy on clean validation labels improves.",
         "An unlabelled node is linked only to the pseudo-labelled nodes that the encoder rates "

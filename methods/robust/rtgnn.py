@@ -140,9 +140,9 @@ class RTGNN(Method):
     departures = (
         "The paper's method is centralised, and we run it under FedAvg with the shared backbone.",
         "It uses Adam under every protocol, as the authors do, because L_rec grows with the number "
-        "of nodes and is too steep for SGD. A larger eps keeps clients from taking full steps on "
-        "weights whose only gradient is the weight decay. The learning rate is 0.03, whereas the "
-        "authors use 0.001.",
+        "of nodes and is too steep for SGD. A larger eps keeps a client from taking full steps on "
+        "weights whose only gradient on that client is the weight decay. The learning rate is "
+        "0.03, whereas the authors use 0.001.",
         "Each node has 10 candidate edges and 10 random non-edges. The authors' 100 would swamp a "
         "client's small graph.",
         "The threshold for correcting a label uses the number of classes, whereas the authors' "

@@ -114,8 +114,9 @@ class FGGP(Method):
     )
     departures = (
         "The authors' code draws a dense second graph from the embeddings, and trains it with a "
-        "loss whose cost is quadratic in the nodes. We directly use the sparse graph that this "
-        "loss aims at.",
+        "loss whose cost is quadratic in the nodes. We skip that loss and build its target "
+        "directly: the client's graph, with added edges to each node's nearest neighbours by "
+        "embedding.",
         "On a client with over 512 nodes, nearest neighbours are sought among 512 nodes that are "
         "drawn anew in each round.",
         "The prototypes vote by a softmax over the cosines with the current round's cluster "

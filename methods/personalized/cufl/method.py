@@ -133,7 +133,8 @@ class CUFL(MaskedMethod):
     )
     departures = (
         "It follows the authors' code, with its values for Cora, and the two algorithm listings "
-        "that come with that code. We have not checked it against the paper's main text or its scores.",
+        "that come with that code. We have not checked it against the paper's main text or its "
+        "scores.",
         "tau is fixed at the authors' starting value. They adapt it between 3 and 10 by each "
         "client's validation loss, but here clients never see validation labels.",
         "Pretraining takes the first fifth of the rounds, with three times the usual local steps, "
@@ -142,9 +143,9 @@ class CUFL(MaskedMethod):
         "The authors pretrain with FedProx, and afterwards add a proximal term and an L1 norm of "
         "the masks to the loss. None of these terms affects a gradient in their code, so we leave "
         "them out.",
-        "An edge's weight depends on how far the losses of its ends exceed the client's smallest "
-        "loss. We take that minimum over the training nodes. The authors' code takes it over all "
-        "nodes, and so reads the labels of all of them.",
+        "An edge's weight falls with how far the loss of each labelled end exceeds the client's "
+        "smallest loss. We take that minimum over the training nodes. The authors' code takes it "
+        "over all nodes, and so reads the labels of all of them.",
         "The network is the shared backbone, with its dropout and a mask on every weight matrix. "
         "The authors' network has no dropout, and no mask on its head.",
         "Clients do not send their masks. The authors' code sends and mixes them, but then "

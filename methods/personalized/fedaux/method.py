@@ -114,7 +114,7 @@ class FedAux(MaskedMethod):
         "distribution and is not renormalised. The paper describes "
         "head=mlp:score=paper:start=gaussian, but does not give the size of that head.",
         "The clients' projection vectors stay nearly parallel, so at the default alpha the server "
-        "mixes them almost equally. The logged value `own_share` shows this.",
+        "mixes their models almost equally. The logged value `own_share` shows this.",
         "The network has the backbone's width. The paper's scores on Cora are the best over "
         "several widths, up to 256.",
         "All of the backbone's layers form the encoder, so under the robust protocol the model has "

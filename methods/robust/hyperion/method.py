@@ -156,8 +156,8 @@ class Hyperion(Method):
         "nodes.",
         "Flagged clients begin to prune their nodes after half of the rounds. Pruning does not "
         "lower a client's weight.",
-        "A client is flagged only if at least one ballot finds it to be an outlier. Some clients "
-        "are flagged even if all are clean.",
+        "The server repeats its outlier test from nine random starts, and never flags a client "
+        "that none of them finds to be an outlier. Some clients are flagged even if all are clean.",
         "The Gaussian mixtures are fitted together, from plain k-means++ starts, and the "
         "prototypes are refined in float64. The method amplifies rounding errors, so a run can "
         "differ by several points between processors.",

@@ -40,8 +40,8 @@ class Ripple(Method):
         "Chameleon and Minesweeper, and had more attention than any of its rivals.",
         "One model serves all clients, but it reads a client's training labels when it predicts.",
         "Fitting the teacher needs every client, whatever --participation is, and takes at most 34 "
-        "exchanges at the defaults. The teacher gives all nodes the same weight, whatever "
-        "--averaging is.",
+        "exchanges at the defaults. The teacher is fitted to sums over all clients' training "
+        "nodes, so --averaging does not affect it.",
         "The server asks only for totals over the clients. Without secure aggregation it sees each "
         "client's part, and that of a client with few nodes gives away much of their features and "
         "labels.",
