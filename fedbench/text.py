@@ -1,5 +1,6 @@
 """Users' text files, and TOML that they may edit."""
 
+import codecs
 import re
 import tomllib
 from collections.abc import Mapping
@@ -22,6 +23,8 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror}). Check the path.") from None
+    if raw in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return ""  # UnicodeDammit would warn that it cannot decode an empty text
     given = [encoding] if encoding else []
     text = UnicodeDammit(raw, given, user_encodings=["utf-8", "cp1252"]).unicode_markup
     if text is None or "\0" in text:

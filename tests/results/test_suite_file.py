@@ -1,3 +1,4 @@
+import codecs
 import tomllib
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedbench.results.suite_file import SuiteFile, SuiteHeader
-from fedbench.text import toml_text
+from fedbench.text import read_toml, toml_text
 
 NEW = {"methods": ["aura"], "lr": 1e-5}
 
@@ -59,3 +60,9 @@ def test_new_labels_join_the_old_and_their_comments(tmp_path):
 @given(st.dictionaries(st.text(), st.text() | st.lists(st.text(), max_size=30), max_size=3))
 def test_any_names_and_texts_read_back(table):
     assert tomllib.loads(toml_text({"table": table})) == {"table": table}
+
+
+@pytest.mark.parametrize("content", [b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE])
+def test_an_empty_file_is_read_without_a_warning(content, tmp_path, caplog):
+    (path := tmp_path / "suite.toml").write_bytes(content)
+    assert (read_toml(path), caplog.messages) == ({}, [])
