@@ -138,7 +138,7 @@ class FedStar(Method):
     )
 
     optimizer: str | None = param(
-        "adam:lr=0.003", doc="the clients' optimiser; none follows --optimizer"
+        "adam:lr=0.03", doc="the clients' optimiser; none follows --optimizer"
     )
     sharing: bool = param(True, doc="false keeps the structure channel private too")
     gin: bool = param(False, doc="the authors' GIN on nodes too, as on links and graphs")
