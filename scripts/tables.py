@@ -96,7 +96,7 @@ def verdicts(method: str) -> Lines:
         rivals = {claim["over"]} if "over" in claim else set(next(iter(papers.values()))) - {method}
         settings = settings_of(claim, f"{method}-paper", rivals)
         runs = {m: [row for c in settings for row in cells_of(c)[m].rows] for m in sorted(rivals)}
-        rival = max(runs, key=lambda name: validation(runs[name]))
+        rival = strongest(runs)
         places = [(c.example.dataset, c.example.noise, c.example.clients) for c in settings]
         theirs = [papers[each] for each in places if rivals <= papers.get(each, {}).keys()]
         leads = [each[method] - max(each[name] for name in rivals) for each in theirs]
@@ -117,6 +117,13 @@ def settings_of(claim: dict[str, Any], board: str, rivals: set[str]) -> list[Col
     rows = [row for row in rows_of(board) if all(getattr(row, k) in claim[k] for k in keys)]
     settings = contested(columns(rows, View(metric=claim.get("metric"))))
     return [column for column in settings if rivals <= cells_of(column).keys()]
+
+
+def strongest(runs: dict[str, list[Row]]) -> str:
+    """Return the method with the best validation score, over the runs that all methods have."""
+    shared = set.intersection(*({(r.setting, r.seed) for r in rows} for rows in runs.values()))
+    fair = {name: [r for r in rows if (r.setting, r.seed) in shared] for name, rows in runs.items()}
+    return max(fair, key=lambda name: validation(fair[name]))
 
 
 def validation(rows: Sequence[Row]) -> float:

@@ -1,6 +1,7 @@
 """The shipped boards, and the tables and figures that come from them."""
 
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -74,3 +75,18 @@ def test_the_default_protocol_is_the_recipe_with_the_best_validation_score():
 )
 def test_a_verdict_follows_from_the_interval(interval, seeds, claimed, expected):
     assert TABLES["verdict"](Estimate(sum(interval) / 2, seeds, interval), claimed) == expected
+
+
+def test_a_rival_is_chosen_on_the_seeds_that_all_rivals_have():
+    row = TABLES["rows_of"]("aura-paper")[0]
+
+    def runs(*scores):
+        return [replace(row, seed=seed, val_score=score) for seed, score in enumerate(scores)]
+
+    assert TABLES["strongest"]({"lucky later": runs(70, 99, 99), "better": runs(71)}) == "better"
+
+
+@pytest.mark.parametrize("paper", ["aura", "fedaux"])
+def test_each_claim_of_a_paper_has_enough_seeds(paper):
+    verdicts = {line["Claim"]: line["Verdict"] for line in TABLES["verdicts"](paper)}
+    assert [claim for claim, verdict in verdicts.items() if verdict == "too few seeds"] == []
