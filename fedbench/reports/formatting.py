@@ -1,6 +1,6 @@
 """How every table words a score, a difference, a setting and a gap."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean, stdev
@@ -10,7 +10,7 @@ from ..plugins.params import show
 from ..protocols import recorded_defaults
 from ..results.record import Row
 from ..setting_table import NAMED
-from ..wording import counted
+from ..wording import counted, joined
 from .columns import Cell, Column, differs
 from .document import Text
 from .statistics import Estimate
@@ -84,6 +84,15 @@ def gaps(cell: Cell, column: Column) -> str | None:
     return f"of {counted(len(column.seeds), 'seed')}, {', '.join(faults)}" if faults else None
 
 
+def gap_notes(column: Column, where: str = "") -> list[str]:
+    """Return one note for each set of methods that have the same gaps."""
+    groups = defaultdict(list)
+    for cell in column.cells:
+        if found := gaps(cell, column):
+            groups[found].append(column.view.label(cell.method))
+    return [f"{joined(names)}{where}: {found}." for found, names in groups.items()]
+
+
 def caveats(column: Column) -> list[str]:
     rows = [row for cell in column.cells for row in cell.rows]
     versions = " and ".join(sorted({row.made_by for row in rows}))
@@ -95,7 +104,8 @@ def caveats(column: Column) -> list[str]:
     ranked = [cell for cell in column.cells if ORACLE not in cell.marks and cell.scores]
     if column.ranks and any(set(cell.scores) != column.ranked_seeds for cell in ranked):
         seeds = ", ".join(map(str, sorted(column.ranked_seeds)))
-        notes.append(f"Ranks compare the seeds {seeds}. A method that lacks one is not ranked.")
+        noun = "seeds" if len(column.ranked_seeds) > 1 else "seed"
+        notes.append(f"Ranks compare the {noun} {seeds}. A method that lacks one is not ranked.")
     if origin := column.example.outdated:
         notes.append(f"These rows are from {origin}, so numbers may differ from the other tables'.")
     elif len({row.setting_fingerprint for row in rows}) > 1:

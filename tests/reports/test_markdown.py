@@ -44,6 +44,12 @@ def test_a_failed_run_is_named_and_never_counts_as_zero():
     assert "x: of 3 seeds, 1 failed, 2 not run." in text_of(rows)
 
 
+def test_methods_that_lack_the_same_runs_share_a_note():
+    text = text_of([*BASE[:3], row_of("x", 0, 60), row_of("y", 0, 50)])
+    assert "x and y: of 3 seeds, 2 not run." in text
+    assert "Ranks compare the seed 0." in text
+
+
 def test_the_ranking_leaves_out_a_setting_that_hides_the_classes():
     rows = BASE + shifted("a", [1] * 5)
     for noise, gain, hidden in (

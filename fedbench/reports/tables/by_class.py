@@ -34,8 +34,7 @@ def recall_table(column: Column, board: Sequence[Column]) -> list[Table]:
     ]
     title = f"Recall by class: {formatting.title(column, board)}"
     lead = "The share of each class's test nodes that a method finds, in %."
-    gaps = ((cell, formatting.gaps(cell, column)) for cell in column.cells)
-    notes = [f"{column.view.label(cell.method)}: {each}." for cell, each in gaps if each]
+    notes = formatting.gap_notes(column)
     headers = headed("Method", *classes)
     table = Table(title=title, lead=lead, headers=headers, lines=lines, notes=notes)
     return [table] if classes else []

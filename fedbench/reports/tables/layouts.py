@@ -74,9 +74,7 @@ def _table(title: str, board: list[Column], keys: Sequence[str], view: View) -> 
     for column, header in zip(board, headers[1:], strict=False):
         where = ", ".join(header)
         notes += [f"{where}. {note}" for note in formatting.caveats(column)]
-        for cell in column.cells:
-            if gaps := formatting.gaps(cell, column):
-                notes.append(f"{view.label(cell.method)} at {where}: {gaps}.")
+        notes += formatting.gap_notes(column, f" at {where}")
     return Table(
         title=title or EVERY,
         lead=_lead(board) + POOLED * (ranked > 1 and headers[-1][0].startswith("vs ")),

@@ -67,10 +67,7 @@ def leaderboard(rows: Iterable[Row], view: View, superseded: int = 0) -> Documen
 def _table(column: Column, board: Sequence[Column]) -> Table:
     personal = marked_personal([column])
     lines = [_line(column, cell, cell.method in personal) for cell in column.cells]
-    notes = formatting.caveats(column)
-    for cell in column.cells:
-        if gaps := formatting.gaps(cell, column):
-            notes.append(f"{column.view.label(cell.method)}: {gaps}.")
+    notes = formatting.caveats(column) + formatting.gap_notes(column)
     if any(formatting.DAGGER in text.text for line in lines for text in [*line.values()][2:]):
         notes.append(f"A mean with {formatting.DAGGER} leaves out runs that failed or diverged.")
     return Table(
