@@ -54,9 +54,9 @@ class Forward(Method):
     departures = (
         "The paper's method is centralised, and we run it under FedAvg.",
         "Training continues from the warm-up's weights, whereas the paper starts a new model. The "
-        "warm-up takes a fifth of the rounds, so that the correction begins before the wrong "
-        "labels are memorised. With only a tenth, the model can be so poorly trained that it takes "
-        "half of the clean labels for wrong.",
+        "warm-up takes a fifth of the rounds. On a small graph the model has memorised many wrong "
+        "labels by then, so the matrix underestimates the noise. With only a tenth, the model can "
+        "be so poorly trained that it takes half of the clean labels for wrong.",
         "Each client estimates its own noise matrix, but does so with the global model. The matrix "
         "therefore reflects the clients' average noise rather than its own. An overconfident model "
         "gives nearly the identity matrix.",
